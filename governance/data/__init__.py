@@ -1,0 +1,1 @@
+"""A file or frame in, a checked Sample out."""

@@ -1,0 +1,24 @@
+"""Validation data that has passed every check, in the form that the engine takes."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from governance.data.records import DataCheck, Finding
+from governance.metrics.blocks import Table
+
+MISSING_GROUP = "(missing)"
+MAX_GROUPS = 1_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table  # the columns of `metrics.blocks`, without the rows of weight 0
+    rows: int  # every row, those of weight 0 too
+    digest: str  # SHA-256 of all the data used, whatever the row order, file format or engine
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by column: the label of each code
+    checks: tuple[DataCheck, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    contract_digests: dict[str, str] = field(default_factory=dict)
+    # For a table in memory, one entry for each of its rows: the id as text, or else the row's number.
+    ids: pa.Array | pa.ChunkedArray | None = None

@@ -1,0 +1,1 @@
+"""A Spec and a Sample in, an Assessment out."""

@@ -1,0 +1,1 @@
+"""Metric declarations, the NumPy kernels behind them, and their intervals."""

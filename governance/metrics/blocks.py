@@ -1,0 +1,63 @@
+"""How kernels see data: a block of rows in, a summary that merges out.
+
+A `Table` may live in memory or in Spark. Kernels cannot tell which.
+"""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Summary = TypeVar("Summary")
+
+# The columns of a table. All are finite float64 unless noted.
+OUTCOME = "outcome"  # the observed amount, or 0 and 1 for an event target
+WEIGHT = "weight"  # optional; above 0
+EXPOSURE = "exposure"  # optional; above 0
+CLUSTER = "cluster"  # optional; int64, equal for rows that are not independent
+
+
+def prediction_column(predictor: int) -> str:
+    """Predictor 0 is the model. Baselines follow in the spec's order."""
+    return f"prediction_{predictor}"
+
+
+def group_column(position: int) -> str:
+    """int16 codes, counted from 0, of the spec's grouping column at that position."""
+    return f"group_{position}"
+
+
+class Block(Protocol):
+    """Some rows of one group; never empty."""
+
+    @property
+    def group(self) -> int: ...
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        """Sorts the blocks of a group into the table's order."""
+
+    def __len__(self) -> int: ...
+
+    def __contains__(self, column: str) -> bool: ...
+
+    def __getitem__(self, column: str) -> NDArray[Any]: ...
+
+
+class Table(Protocol):
+    def fold(
+        self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
+    ) -> dict[int, Summary]:
+        """Each group's merged summary. An ungrouped table has the one group 0."""
+
+    def extend(self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]) -> "Table":
+        """The same rows with the kernel's columns added; a name that starts with 'group' holds codes."""
+
+    def grouped(self, by: str | None) -> "Table":
+        """Blocks that each hold one group, with a cluster's rows side by side in one block."""
+
+    def descending(self, column: str, by: str | None = None) -> "Table":
+        """Blocks that each hold one group, in falling order of `column`. A tie may span blocks."""

@@ -1,0 +1,14 @@
+"""A figure as it is reported."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Whatever is absent is None, never NaN or 0, and `reason` then says why."""
+
+    value: float | None = None
+    se: float | None = None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None

@@ -1,0 +1,301 @@
+"""Every metric, declared once. Specs, prose checks, the engine, reports and docs all read this."""
+
+import re
+from math import inf
+from typing import Any
+
+from governance.metrics import terms as t
+from governance.metrics.declaration import Metric, Totals, Undefined
+from governance.metrics.questions import (
+    AGGREGATE_BALANCE,
+    DOLLAR_ACCURACY,
+    PROBABILITY_ACCURACY,
+    QUEUE_YIELD,
+    RANKING,
+    Question,
+)
+
+
+def _pairs(total: Totals) -> Any:
+    return total[t.EVENTS] * total[t.NON_EVENTS]
+
+
+def _gini(total: Totals) -> Any:
+    if total.setting.amount_target:
+        return total[t.OUTCOME_ORDER] / total[t.PERFECT_ORDER]
+    return total[t.EVENT_ORDER] / _pairs(total)
+
+
+def _net_value(total: Totals) -> Any:
+    saved = total.setting.saving_per_outcome * total[t.QUEUED_OUTCOME]
+    return saved - total.setting.cost_per_review * total[t.QUEUED]
+
+
+def spread(total: Totals) -> Any:
+    """The squared error of predicting the mean."""
+    return total[t.CENTRED_SQUARE] - total[t.CENTRED] ** 2 / total[t.EXPOSURE]
+
+
+def _all_equal(total: Totals) -> Any:
+    if not total.setting.amount_target:
+        return _pairs(total) == 0
+    return abs(total[t.PERFECT_ORDER]) <= 1e-12 * total[t.CASES] * abs(total[t.OUTCOME])
+
+
+NO_EVENTS = Undefined("there are no events", lambda total: total[t.EVENTS] == 0)
+ONLY_EVENTS = Undefined("every row is an event", lambda total: total[t.NON_EVENTS] == 0)
+EMPTY_QUEUE = Undefined("no row is in the queue", lambda total: total[t.QUEUED] == 0)
+NO_TOTAL = Undefined("the observed total is not above zero", lambda total: total[t.OUTCOME] <= 0)
+NO_ORDER = Undefined("every outcome is the same", _all_equal)
+NO_SPREAD = Undefined(
+    "every outcome is the same", lambda total: spread(total) <= 1e-12 * total[t.CENTRED_SQUARE]
+)
+NO_DEVIANCE = Undefined(
+    "Tweedie deviance needs predictions above zero, and amounts of zero or more (above zero from power 2)",
+    lambda total: total[t.OUTSIDE_DEVIANCE] > 0,
+)
+
+BOTH_CLASSES = (t.EVENTS, t.NON_EVENTS)
+CLASSES_AND_QUEUE = (*BOTH_CLASSES, t.QUEUED)
+AMOUNTS = (t.NON_ZERO,)
+
+_DECLARED = (
+    Metric(
+        name="auc",
+        title="AUC",
+        other_names=("roc_auc", "auroc", "auc_roc", "c_statistic", "c_index", "area_under_the_roc_curve"),
+        question=RANKING,
+        sentence="How often an event scores higher than a non-event; a tie counts half.",
+        formula=lambda total: (_pairs(total) + total[t.EVENT_ORDER]) / (2 * _pairs(total)),
+        better="higher",
+        range=(0, 1),
+        undefined=(NO_EVENTS, ONLY_EVENTS),
+        rests_on=BOTH_CLASSES,
+    ),
+    Metric(
+        name="average_precision",
+        title="Average precision",
+        other_names=("ap", "pr_auc", "auc_pr", "auprc"),
+        question=RANKING,
+        sentence="The share of events among the rows that score at least as high as an event, on average.",
+        formula=lambda total: total[t.PRECISION_AT_EVENTS] / total[t.EVENTS],
+        better="higher",
+        range=(0, 1),
+        undefined=(NO_EVENTS, ONLY_EVENTS),
+        rests_on=BOTH_CLASSES,
+    ),
+    Metric(
+        name="gini",
+        title="Gini",
+        other_names=("normalized_gini", "normalised_gini", "gini_coefficient", "gini_index"),
+        question=RANKING,
+        sentence="How far the order is from chance (0) towards a perfect order of the outcomes (1).",
+        formula=_gini,
+        better="higher",
+        range=(-1, 1),
+        undefined=(NO_ORDER,),
+        rests_on=BOTH_CLASSES,
+        tail="linear",
+    ),
+    Metric(
+        name="capture",
+        title="Capture",
+        other_names=("capture_rate", "recall", "recall_at_k", "sensitivity"),
+        question=QUEUE_YIELD,
+        sentence="The share of all events that are in the queue.",
+        formula=lambda total: total[t.QUEUED_EVENTS] / total[t.EVENTS],
+        better="higher",
+        unit="share",
+        range=(0, 1),
+        undefined=(NO_EVENTS,),
+        rests_on=CLASSES_AND_QUEUE,
+    ),
+    Metric(
+        name="precision",
+        title="Precision",
+        other_names=("precision_at_k", "ppv", "positive_predictive_value", "hit_rate"),
+        question=QUEUE_YIELD,
+        sentence="The share of the queue that is events.",
+        formula=lambda total: total[t.QUEUED_EVENTS] / total[t.QUEUED],
+        better="higher",
+        unit="share",
+        range=(0, 1),
+        undefined=(EMPTY_QUEUE,),
+        rests_on=(t.QUEUED, *BOTH_CLASSES),
+    ),
+    Metric(
+        name="lift",
+        title="Lift",
+        other_names=("lift_at_k",),
+        question=QUEUE_YIELD,
+        sentence="How many times more events the queue holds than a random one of its size.",
+        formula=lambda total: total[t.QUEUED_EVENTS] * total[t.CASES] / (total[t.EVENTS] * total[t.QUEUED]),
+        better="higher",
+        unit="times",
+        range=(0, inf),
+        undefined=(NO_EVENTS, EMPTY_QUEUE),
+        rests_on=CLASSES_AND_QUEUE,
+    ),
+    Metric(
+        name="amount_capture",
+        title="Amount capture",
+        other_names=("dollar_capture", "cost_capture"),
+        question=QUEUE_YIELD,
+        sentence="The share of the observed total that is in the queue.",
+        formula=lambda total: total[t.QUEUED_OUTCOME] / total[t.OUTCOME],
+        better="higher",
+        unit="share",
+        range=(0, 1),
+        needs="amounts",
+        undefined=(NO_TOTAL,),
+        rests_on=CLASSES_AND_QUEUE,
+        tail="linear",
+    ),
+    Metric(
+        name="net_value",
+        title="Net value",
+        other_names=("net_savings",),
+        question=QUEUE_YIELD,
+        sentence="What reviewing the queue saves, less what the reviews cost.",
+        formula=_net_value,
+        better="higher",
+        unit="money",
+        needs="economics",
+        rests_on=CLASSES_AND_QUEUE,
+        tail="linear",
+    ),
+    Metric(
+        name="brier",
+        title="Brier score",
+        other_names=("brier_score", "brier_score_loss"),
+        question=PROBABILITY_ACCURACY,
+        sentence="The mean squared gap between the probability and what happened.",
+        formula=lambda total: total[t.BRIER_LOSS] / total[t.CASES],
+        better="lower",
+        range=(0, 1),
+        rests_on=BOTH_CLASSES,
+    ),
+    Metric(
+        name="log_loss",
+        title="Log loss",
+        other_names=("cross_entropy",),
+        question=PROBABILITY_ACCURACY,
+        sentence="The mean surprise at what happened; a confident miss costs most.",
+        formula=lambda total: total[t.LOG_LOSS] / total[t.CASES],
+        better="lower",
+        range=(0, inf),
+        rests_on=BOTH_CLASSES,
+    ),
+    Metric(
+        name="rmse",
+        title="RMSE",
+        other_names=("root_mean_squared_error", "root_mean_square_error"),
+        question=DOLLAR_ACCURACY,
+        sentence="The root of the mean squared error; large misses count most.",
+        formula=lambda total: (total[t.SQUARED_ERROR] / total[t.EXPOSURE]) ** 0.5,
+        better="lower",
+        unit="money",
+        range=(0, inf),
+        rests_on=AMOUNTS,
+        tail="squared",
+    ),
+    Metric(
+        name="capped_rmse",
+        title="Capped RMSE",
+        other_names=("truncated_rmse",),
+        question=DOLLAR_ACCURACY,
+        sentence="RMSE with observed and predicted amounts both limited to the large-loss cap.",
+        formula=lambda total: (total[t.CAPPED_SQUARED_ERROR] / total[t.EXPOSURE]) ** 0.5,
+        better="lower",
+        unit="money",
+        range=(0, inf),
+        needs="large_loss_cap",
+        rests_on=AMOUNTS,
+        tail="capped",
+    ),
+    Metric(
+        name="mae",
+        title="MAE",
+        other_names=("mean_absolute_error",),
+        question=DOLLAR_ACCURACY,
+        sentence="The mean size of the error.",
+        formula=lambda total: total[t.ABSOLUTE_ERROR] / total[t.EXPOSURE],
+        better="lower",
+        unit="money",
+        range=(0, inf),
+        rests_on=AMOUNTS,
+        tail="linear",
+    ),
+    Metric(
+        name="deviance",
+        title="Deviance",
+        other_names=("tweedie_deviance", "mean_tweedie_deviance"),
+        question=DOLLAR_ACCURACY,
+        sentence="The mean Tweedie deviance: errors judged against the spread expected at that size.",
+        formula=lambda total: total[t.DEVIANCE] / total[t.EXPOSURE],
+        better="lower",
+        range=(0, inf),
+        undefined=(NO_DEVIANCE,),
+        rests_on=AMOUNTS,
+        tail="deviance",
+    ),
+    Metric(
+        name="r2",
+        title="R²",
+        other_names=("r_squared", "r2_score", "coefficient_of_determination"),
+        question=DOLLAR_ACCURACY,
+        sentence="The share of squared error removed, against predicting the mean for every row.",
+        formula=lambda total: 1 - total[t.SQUARED_ERROR] / spread(total),
+        better="higher",
+        range=(-inf, 1),
+        undefined=(NO_SPREAD,),
+        rests_on=AMOUNTS,
+        tail="squared",
+    ),
+    Metric(
+        name="total_ratio",
+        title="Total ratio",
+        other_names=("predictive_ratio", "predicted_to_actual", "expected_to_actual"),
+        question=AGGREGATE_BALANCE,
+        sentence="The predicted total over the observed total.",
+        formula=lambda total: total[t.PREDICTION] / total[t.OUTCOME],
+        better="closer",
+        ideal=1,
+        range=(0, inf),
+        undefined=(NO_TOTAL,),
+        rests_on=AMOUNTS,
+        tail="linear",
+    ),
+    Metric(
+        name="mean_error",
+        title="Mean error",
+        other_names=("mean_residual",),
+        question=AGGREGATE_BALANCE,
+        sentence="Observed less predicted, on average; above zero, the model predicts too little.",
+        formula=lambda total: total[t.ERROR] / total[t.EXPOSURE],
+        better="closer",
+        unit="money",
+        rests_on=AMOUNTS,
+        tail="linear",
+    ),
+)
+
+METRICS = {metric.name: metric for metric in _DECLARED}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+_BY_ANY_NAME = {
+    _folded(name): metric for metric in _DECLARED for name in (metric.name, metric.title, *metric.other_names)
+}
+
+
+def find_metric(name: str) -> Metric | None:
+    """By any of its names, whatever the case, spaces, hyphens and underscores."""
+    return _BY_ANY_NAME.get(_folded(name))
+
+
+def answering(question: Question) -> list[Metric]:
+    return [metric for metric in _DECLARED if metric.question is question]

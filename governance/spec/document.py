@@ -1,0 +1,164 @@
+"""A YAML file as plain text, lists and mappings, with the line of each part.
+
+Scalars stay text, so that YAML's own guesses (010 is 8, no is False, 1:30 is 90) never apply.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from governance.errors import Problem, SpecError
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+_NULLS = {"", "~", "null", "Null", "NULL"}
+
+Location = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    content: bytes
+    tree: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    faults: tuple[Problem, ...] = ()  # those that left the rest readable
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def line(self, *location: str | int) -> int:
+        """The line of that part or, if it is absent, of the nearest part around it."""
+        while location and location not in self.lines:
+            location = location[:-1]
+        return self.lines.get(location, 1)
+
+    def problem(self, code: str, message: str, *location: str | int) -> Problem:
+        return Problem(code, message, str(self.path), self.line(*location))
+
+
+def read_document(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SpecError(
+            Problem("unreadable", f"Cannot read this file: {error.strerror}.", str(path))
+        ) from None
+    if len(content) > MAX_BYTES:
+        message = f"This file is over the limit of {MAX_BYTES:,} bytes for YAML. Is it the right file?"
+        raise SpecError(Problem("too-large", message, str(path)))
+    builder = _Builder(str(path))
+    tree = builder.build(content)
+    return Document(path, content, tree, builder.lines, tuple(builder.faults))
+
+
+def _decoded(content: bytes) -> str | bytes:
+    if content.isascii():
+        return content
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    return content if match is None else str(match)
+
+
+class _Builder:
+    """Builds the tree from PyYAML's events, which come before any alias is expanded or tag is acted on."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.lines: dict[Location, int] = {}
+        self.faults: list[Problem] = []
+
+    def build(self, content: bytes) -> Any:
+        try:
+            self.loader = yaml.BaseLoader(_decoded(content))
+            self.next()
+            if self.at(yaml.StreamEndEvent):
+                return None
+            self.next()
+            tree = self.value(())
+            self.next()
+            while not self.at(yaml.StreamEndEvent):
+                start = self.next()
+                if self.value(("",)) is not None:
+                    raise self.stop("A second YAML document starts here. Keep one per file.", start)
+                self.next()
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else None
+            message = (
+                f"This is not valid YAML: {error.problem}.\n"
+                "Indent with spaces, and put quotes around text that holds ': ' or starts with a sign."
+            )
+            raise SpecError(*self.faults, Problem("yaml", message, self.file, line)) from None
+        except (yaml.YAMLError, ValueError, OverflowError) as error:
+            cause = str(error).splitlines()[0]
+            message = f"This is not YAML text: {cause}. Save it as UTF-8."
+            raise SpecError(Problem("yaml", message, self.file)) from None
+        return tree
+
+    def next(self) -> Any:
+        return self.loader.get_event()  # type: ignore[no-untyped-call]
+
+    def at(self, kind: type[yaml.Event]) -> bool:
+        return bool(self.loader.check_event(kind))
+
+    def fault(self, code: str, message: str, event: Any) -> None:
+        self.faults.append(Problem(code, message, self.file, event.start_mark.line + 1))
+
+    def stop(self, message: str, event: Any) -> SpecError:
+        self.fault("yaml", message, event)
+        return SpecError(*self.faults)
+
+    def value(self, location: Location) -> Any:
+        event = self.last = self.next()
+        self.lines.setdefault(location, event.start_mark.line + 1)
+        if isinstance(event, yaml.AliasEvent):
+            raise self.stop(f"The alias *{event.anchor} is not allowed: write the value out.", event)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self.stop(f"The tag {event.tag} is not allowed: this file holds plain values only.", event)
+        if len(location) > MAX_DEPTH:
+            raise self.stop(f"This is nested more than {MAX_DEPTH} levels deep, which is the limit.", event)
+        if isinstance(event, yaml.ScalarEvent):
+            return None if not event.style and event.value in _NULLS else event.value
+        if isinstance(event, yaml.MappingStartEvent):
+            return self.mapping(location)
+        items: list[Any] = []
+        while not self.at(yaml.SequenceEndEvent):
+            items.append(self.value((*location, len(items))))
+        self.last = self.next()
+        return items
+
+    def mapping(self, location: Location) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        while not self.at(yaml.MappingEndEvent):
+            before, key = self.last, self.next()
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self.stop("A key must be plain text. Put quotes around text that holds brackets.", key)
+            here = (*location, key.value)
+            first_line = self.lines.setdefault(here, key.start_mark.line + 1)  # type: ignore[union-attr]
+            value = self.value(here)
+            if value is None and entries and _continues_number(before, key):
+                entries[next(reversed(entries))] += f",{key.value}"
+                self.last = key
+            elif key.value in entries:
+                message = f"'{key.value}' is given twice, first on line {first_line}. Keep one."
+                self.fault("duplicate-key", message, key)
+            else:
+                entries[key.value] = value
+        self.last = self.next()
+        return entries
+
+
+def _continues_number(before: Any, key: Any) -> bool:
+    """Inside braces, YAML reads 3,000 as the value 3 and then the key 000."""
+    return bool(
+        isinstance(before, yaml.ScalarEvent)
+        and before.value[-1:].isdigit()
+        and key.value[:1].isdigit()
+        and key.start_mark.index == before.end_mark.index + 1  # type: ignore[union-attr]
+    )

@@ -1,0 +1,236 @@
+"""What must hold between the keys of a spec. Each rule yields the problems that it finds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from governance import evidence
+from governance.errors import Problem, listed, suggestion
+from governance.metrics.declaration import Metric
+from governance.metrics.display import exact
+from governance.metrics.questions import USES, Use
+from governance.spec.document import Location
+from governance.spec.model import TESTS, Requirement, Spec, Statement
+
+Found = Iterator[Problem]
+MAX_BASELINES = 20
+MAX_GROUPINGS = 50
+
+
+def rules(spec: Spec) -> Iterator[Callable[[], Found]]:
+    """Many small rules, so that a key that one cannot read hides no other problem."""
+    for rule in (_uses, _target, _threshold, _cost_target, _queue_size, _economics, _roles, _join, _sizes):
+        yield partial(rule, spec)
+    for use in USES:
+        with suppress(AttributeError):  # the use is absent or unreadable
+            for index, requirement in enumerate(getattr(spec.intended_use, use).require):
+                place: Location = ("intended_use", use, "require", index)
+                for test in (_admitted, _one_test, _limits, _baseline, _per):
+                    yield partial(test, spec, use, requirement, place)
+            yield partial(_complete, spec, use)
+    for index, statement in enumerate(getattr(spec, "statements", ())):
+        for test_statement in (_cited, _asserted):
+            yield partial(test_statement, spec, statement, ("statements", index))
+
+
+def _objections(spec: Spec, place: Location, *objections: str | None) -> list[Problem]:
+    return evidence.problems(objections, str(spec.source.path), spec.source.line(*place))
+
+
+def _uses(spec: Spec) -> Found:
+    if not spec.uses:
+        yield spec.source.problem("no-use", f"intended_use needs {listed(USES)}, or both.", "intended_use")
+
+
+def _target(spec: Spec) -> Found:
+    target = spec.target
+    if (target.unit is None) == (target.positive is None):
+        message = (
+            "target needs exactly one of 'unit' (an amount, as in USD) and 'positive' (an event's value)."
+        )
+        yield spec.source.problem("target-kind", message, "target")
+    elif not target.is_amount and target.high_cost_threshold is not None:
+        message = (
+            "high_cost_threshold is for an amount target. Remove it, or give 'unit' in place of 'positive'."
+        )
+        yield spec.source.problem("target-kind", message, "target", "high_cost_threshold")
+
+
+def _threshold(spec: Spec) -> Found:
+    if spec.intended_use.review_queue and spec.target.unit and spec.target.high_cost_threshold is None:
+        message = (
+            "review_queue needs target.high_cost_threshold: the amount from which a row is worth finding."
+        )
+        yield spec.source.problem("missing-key", message, "target")
+
+
+def _cost_target(spec: Spec) -> Found:
+    if spec.intended_use.cost_estimation and not spec.target.is_amount:
+        message = "cost_estimation needs an amount target, with 'unit' in place of 'positive'."
+        yield spec.source.problem("target-kind", message, "target", "positive")
+
+
+def _queue_size(spec: Spec) -> Found:
+    queue, place = spec.intended_use.review_queue, ("intended_use", "review_queue")
+    if not queue:
+        return
+    if (queue.capacity is None) == (queue.cutoff is None):
+        message = "review_queue needs exactly one of 'capacity' (5% or 200) and 'cutoff' (a score)."
+        yield spec.source.problem("queue-size", message, *place)
+    elif queue.cutoff is not None and spec.model.output == "probability" and not 0 <= queue.cutoff <= 1:
+        message = f"A cutoff on probabilities lies between 0 and 1, and {exact(queue.cutoff)} does not."
+        yield spec.source.problem("queue-size", message, *place, "cutoff")
+
+
+def _economics(spec: Spec) -> Found:
+    queue = spec.intended_use.review_queue
+    if queue and queue.economics and spec.target.is_amount != (queue.economics.value_per_event is None):
+        message = (
+            "value_per_event is for an event target; here each row's own amount is its value. Remove it."
+            if spec.target.is_amount
+            else "economics needs value_per_event, since an event target has no amounts."
+        )
+        yield spec.source.problem("economics", message, "intended_use", "review_queue", "economics")
+
+
+def _roles(spec: Spec) -> Found:
+    """No column may play two roles that would flatter the model or expose rows."""
+    data = spec.data
+    predictions: dict[Location, str | None] = {("model", "column"): spec.model.column}
+    predictions |= {("baselines", name): baseline.column for name, baseline in spec.baselines.items()}
+    groups: dict[Location, str | None] = {
+        ("data", "segments", at): name for at, name in enumerate(data.segments)
+    }
+    groups["data", "period"] = data.period
+    sizes: dict[Location, str | None] = {("data", "weight"): data.weight, ("data", "exposure"): data.exposure}
+    clashes: list[tuple[str | None, str, dict[Location, str | None], str]] = [
+        (spec.target.column, "the target", predictions | sizes, "A model cannot be judged against itself."),
+        (
+            data.id,
+            "the id",
+            predictions | groups | {("target",): spec.target.column},
+            "An id only names a row.",
+        ),
+        (data.weight, "the weight", {("data", "exposure"): data.exposure}, "It would count twice."),
+    ]
+    for column, role, others, why in clashes:
+        for place, other in others.items():
+            if column and other and column.casefold() == other.casefold():
+                where = ".".join(part for part in place if isinstance(part, str))
+                message = f"The same column, '{column}', is both {role} and {where}. {why}"
+                yield spec.source.problem("column-roles", message, *place)
+
+
+def _join(spec: Spec) -> Found:
+    if spec.data.join and not spec.data.id:
+        yield spec.source.problem("missing-key", "data.join needs data.id to match rows on.", "data", "join")
+
+
+def _sizes(spec: Spec) -> Found:
+    if len(spec.baselines) > MAX_BASELINES:
+        yield spec.source.problem("too-large", f"The limit is {MAX_BASELINES} baselines.", "baselines")
+    if len(spec.data.groupings) > MAX_GROUPINGS:
+        message = f"The limit is {MAX_GROUPINGS} segment columns."
+        yield spec.source.problem("too-large", message, "data", "segments")
+
+
+def _measurable(spec: Spec, metric: Metric, place: Location) -> Found:
+    yield from _objections(spec, place, evidence.against_output(metric, spec.model.output, "the model"))
+    if lacking := spec.lacks(metric):
+        yield spec.source.problem("missing-key", f"{metric.name} needs {lacking}.", *place)
+
+
+def _admitted(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+    objections = _objections(spec, place, evidence.against_use(requirement.metric, use))
+    yield from objections or _measurable(spec, requirement.metric, place)
+
+
+def _one_test(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+    tests = [test for test in TESTS if getattr(requirement, test) is not None]
+    metric = requirement.metric
+    fitting = {"higher": ["at_least"], "lower": ["at_most"], "closer": ["between", "at_least", "at_most"]}
+    if len(tests) != 1:
+        message = f"A requirement has exactly one test: {listed(TESTS)}. This one has {len(tests)}."
+        yield spec.source.problem("test", message, *place)
+    elif not requirement.baseline and tests[0] not in fitting[metric.better]:
+        message = (
+            f"{metric.name} is better when {metric.better}, so '{tests[0]}' is the wrong test. "
+            f"Use {fitting[metric.better][0]}."
+        )
+        yield spec.source.problem("test", message, *place, tests[0])
+    if requirement.by and not requirement.baseline:
+        yield spec.source.problem("test", "'by' goes with beats or no_worse_than only.", *place, "by")
+
+
+def _limits(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+    metric = requirement.metric
+    proportion = metric.range[1] == 1 or metric.ideal == 1
+    given = [(key, getattr(requirement, key)) for key in ("at_least", "at_most", "by")]
+    for key, limit in [*given, *(("between", end) for end in requirement.between or ())]:
+        if limit is None:
+            continue
+        low, high = (0, metric.range[1] - metric.range[0]) if key == "by" else metric.range
+        shown = exact(float(limit.value))
+        if limit.percent and not proportion:
+            message = f"'{key}' is in the unit of {metric.name} itself, so it cannot be a percentage."
+        elif limit.money and metric.unit != "money":
+            message = f"{metric.name} is not an amount of money. Remove the currency sign."
+        elif not low <= limit.value <= high:
+            hint = f" Did you mean {shown}%?" if high == 1 < limit.value <= 100 else ""
+            message = f"'{key}' for {metric.name} lies between {low} and {high}, and {shown} does not.{hint}"
+        else:
+            continue
+        yield spec.source.problem("limit", message, *place, key)
+
+
+def _baseline(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+    name = requirement.baseline
+    if name in spec.baselines:
+        output = spec.baselines[name].output
+        yield from _objections(
+            spec, place, evidence.against_output(requirement.metric, output, f"baseline '{name}'")
+        )
+    elif name:
+        fix = suggestion(name, spec.baselines) if spec.baselines else "Declare it under 'baselines'."
+        yield spec.source.problem("unknown-name", f"'{name}' is not a baseline. {fix}", *place)
+
+
+def _per(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+    name = requirement.per
+    if name and name not in (known := spec.data.groupings):
+        fix = suggestion(name, known) if known else "Add it to data.segments."
+        message = f"'{name}' is neither a segment column nor the period. {fix}"
+        yield spec.source.problem("unknown-name", message, *place, "per")
+
+
+def _complete(spec: Spec, use: Use) -> Found:
+    place = ("intended_use", use, "require")
+    required: tuple[Requirement, ...] = getattr(spec.intended_use, use).require
+    yield from _objections(spec, place, evidence.against_omission(use, [each.metric for each in required]))
+    balance = [
+        each for each in required if each.metric.better == "closer" and evidence.admits(use, each.metric)
+    ]
+    for metric in dict.fromkeys(each.metric for each in balance):
+        own = [each for each in balance if each.metric is metric]
+        one_sided = any(each.at_least for each in own) != any(each.at_most for each in own)
+        if one_sided and not any(each.between for each in balance):
+            message = f"{metric.name} has no limit on one side, where any miss would pass. Use between."
+            yield spec.source.problem("test", message, *place, required.index(own[0]))
+
+
+def _cited(spec: Spec, statement: Statement, place: Location) -> Found:
+    for index, metric in enumerate(statement.cites):
+        here = (*place, "cites", index)
+        if objections := _objections(spec, here, evidence.against_citation(metric, statement.asserts)):
+            yield from objections
+        else:
+            with suppress(AttributeError):  # an unreadable section has its own message
+                if statement.asserts.use in spec.uses:
+                    yield from _measurable(spec, metric, here)
+
+
+def _asserted(spec: Spec, statement: Statement, place: Location) -> Found:
+    if spec.uses:
+        yield from _objections(
+            spec, (*place, "asserts"), evidence.against_assertion(statement.asserts, spec.uses)
+        )
