@@ -1,0 +1,1 @@
+"""What people and pipelines read. Everything here restates an Assessment and computes no metric."""

@@ -1,0 +1,68 @@
+"""A measurement and its interval in words, the same in every format."""
+
+from dataclasses import dataclass
+
+from governance.engine.assessment import Assessment, RequirementResult
+from governance.metrics.declaration import Metric
+from governance.metrics.display import exact, figure
+from governance.metrics.measurement import Measurement
+from governance.metrics.registry import METRICS
+
+NO_VALUE = "no value"
+NO_INTERVAL = "no interval"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one metric's figures are written."""
+
+    metric: Metric
+    unit: str | None
+    difference: bool = False  # signed, and in points where the metric is a share
+    limits: tuple[float, ...] = ()
+
+    def value(self, measured: Measurement) -> str:
+        return NO_VALUE if measured.value is None else self.write(measured.value)
+
+    def interval(self, measured: Measurement) -> str:
+        if measured.low is None or measured.high is None:
+            return "" if measured.value is None else NO_INTERVAL
+        suffix = " points" if self.metric.unit == "share" else f" {self.unit}"
+        return f"{self.write(measured.low).removesuffix(suffix)} to {self.write(measured.high)}"
+
+    def write(self, value: float) -> str:
+        """With as many digits as it takes: 0.7496 must not read as 0.750 beside a limit of 0.75."""
+        digits = 3
+        while digits < 12 and not all(_same_side(value, limit, digits) for limit in self.limits):
+            digits += 1
+        return self._text(value, digits)
+
+    def limit(self, value: float) -> str:
+        return self._text(value, None)
+
+    def _text(self, value: float, digits: int | None) -> str:
+        text = figure(self.metric, value, self.unit, digits)
+        if not self.difference:
+            return text
+        if self.metric.unit == "share":
+            text = f"{text.removesuffix('%')} points"
+        return f"+{text}" if value > 0 else text
+
+
+def _same_side(value: float, limit: float, digits: int) -> bool:
+    rounded = float(f"{value:.{digits}g}")
+    return (rounded > limit, rounded < limit) == (value > limit, value < limit)
+
+
+def scale_of(assessment: Assessment, metric: str, *, difference: bool = False) -> Scale:
+    return Scale(METRICS[metric], assessment.target.unit, difference)
+
+
+def requirement_scale(assessment: Assessment, requirement: RequirementResult) -> Scale:
+    limits = tuple(limit for limit in (requirement.at_least, requirement.at_most) if limit is not None)
+    return Scale(METRICS[requirement.metric], assessment.target.unit, bool(requirement.baseline), limits)
+
+
+def level(confidence: float | None) -> str:
+    """The level of the intervals, which are shown at 95% where they are not judged."""
+    return f"{exact(100 * (confidence or 0.95))}%"

@@ -1,0 +1,110 @@
+"""What every format says of an assessment or a comparison, worded once."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from governance.engine.assessment import Assessment, Comparison, RequirementResult, Verdict
+from governance.errors import listed
+from governance.metrics.questions import Use
+from governance.metrics.registry import METRICS
+from governance.report.figures import level, requirement_scale, scale_of
+from governance.report.plain import counted, placed
+
+USE_TITLES: dict[Use, str] = {"review_queue": "Review queue", "cost_estimation": "Cost estimation"}
+_PURPOSES: dict[Use, str] = {"review_queue": "choosing what to review", "cost_estimation": "estimating cost"}
+_FITNESS: dict[Verdict, str] = {"pass": "fit", "fail": "not fit", "inconclusive": "not shown to be fit"}
+
+IGNORES_CHANCE = (
+    "Chance was ignored (confidence: none). At least one requirement was judged on this sample's "
+    "value alone, so a pass may be luck."
+)
+
+
+@dataclass(frozen=True)
+class Line:
+    """One requirement, or one contender, as a row of a table."""
+
+    verdict: Verdict
+    label: str
+    value: str
+    interval: str
+    note: str = ""  # what the value is of, where that is not plain
+
+
+def ignores_chance(subject: Assessment | Comparison) -> bool:
+    if isinstance(subject, Assessment):
+        return subject.ignores_chance
+    unjudged = any(use.confidence is None for use in subject.uses.values())
+    return unjudged or any(each.ignores_chance for each in subject.assessments.values())
+
+
+def title(subject: Assessment | Comparison) -> str:
+    return subject.model.name if isinstance(subject, Assessment) else listed(subject.assessments, "and")
+
+
+def fitness(use: Use, verdict: Verdict) -> str:
+    return f"{_FITNESS[verdict]} for {_PURPOSES[use]}"
+
+
+def score(requirements: tuple[RequirementResult, ...]) -> str:
+    """'Requirements: 1 failed, 2 met.'"""
+    found = Counter(requirement.verdict for requirement in requirements)
+    words: dict[Verdict, str] = {"fail": "failed", "inconclusive": "unsettled", "pass": "met"}
+    parts = (f"{found[verdict]:,} {word}" for verdict, word in words.items() if found[verdict])
+    return f"Requirements: {', '.join(parts)}."
+
+
+def verdict_sentence(assessment: Assessment, use: Use) -> str:
+    result = assessment.uses[use]
+    return f"{assessment.model.name} is {fitness(use, result.verdict)}. {score(result.requirements)}"
+
+
+def requirement_line(assessment: Assessment, requirement: RequirementResult, *, titled: bool = True) -> Line:
+    """`titled=False` names the metric as a spec does."""
+    scale = requirement_scale(assessment, requirement)
+    notes = []
+    if requirement.baseline:
+        notes.append(f"lead over {requirement.baseline}")
+    if requirement.groups:
+        notes.append(f"worst group: {next(iter(requirement.groups))}")
+    if requirement.confidence is None:
+        notes.append("chance ignored")
+    elif requirement.confidence != assessment.confidence:
+        notes.append(f"at {level(requirement.confidence)}")
+    name = METRICS[requirement.metric].title if titled else requirement.metric
+    measured = requirement.measured
+    return Line(
+        requirement.verdict,
+        f"{name} {requirement.test}",
+        scale.value(measured),
+        scale.interval(measured),
+        "; ".join(notes),
+    )
+
+
+def contender_lines(comparison: Comparison, use: Use) -> list[Line]:
+    result = comparison.uses[use]
+    lines = []
+    for name, contender in result.models.items():
+        scale = scale_of(comparison.assessments[name], result.metric)
+        measured = contender.measured
+        lines.append(Line(contender.verdict, name, scale.value(measured), scale.interval(measured)))
+    return lines
+
+
+def outcome(comparison: Comparison, use: Use) -> str:
+    name = comparison.uses[use].better_supported
+    return f"{'No model' if name is None else name} is better supported for {_PURPOSES[use]}"
+
+
+def cautions(subject: Assessment | Comparison) -> list[str]:
+    """What a reviewer should know although it changes no verdict."""
+    if isinstance(subject, Comparison):
+        return [f"{name}: {text}" for name, each in subject.assessments.items() for text in cautions(each)]
+    texts = [finding.message for finding in subject.findings]
+    for check in subject.data.checks:
+        if check.outcome == "warning":
+            column = f" on {check.column}" if check.column else ""
+            rows = f" in {counted(check.failed_rows, 'row')}" if check.failed_rows else ""
+            texts.append(f"{check.source}: {check.check}{column} failed{rows}, and is marked as a warning.")
+    return texts + [placed(remark.file, remark.line, remark.message) for remark in subject.warnings]
