@@ -1,0 +1,1 @@
+"""Signed approvals, the policy that counts them, and the registry that keeps them."""
