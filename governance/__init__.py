@@ -1,1 +1,63 @@
 """Decides whether a model is fit for the use it is meant for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from governance.errors import (
+    DataError,
+    EvidenceError,
+    GateError,
+    GovernanceError,
+    InconclusiveError,
+    SpecError,
+    TrackingError,
+)
+from governance.version import VERSION
+
+if TYPE_CHECKING:
+    from governance.api.check import check, compare
+    from governance.api.lint import lint
+    from governance.api.results import ComparisonResult, Result, load_assessment
+    from governance.api.signoff import approve, history, load_model, promote, revoke, verify
+
+__version__ = VERSION
+__all__ = [
+    "ComparisonResult",
+    "DataError",
+    "EvidenceError",
+    "GateError",
+    "GovernanceError",
+    "InconclusiveError",
+    "Result",
+    "SpecError",
+    "TrackingError",
+    "approve",
+    "check",
+    "compare",
+    "history",
+    "lint",
+    "load_assessment",
+    "load_model",
+    "promote",
+    "revoke",
+    "verify",
+]
+
+# Imported on first use, so that the command and MLflow's plugin scan start fast.
+_HOMES = {
+    "check": ("check", "compare"),
+    "lint": ("lint",),
+    "results": ("ComparisonResult", "Result", "load_assessment"),
+    "signoff": ("approve", "history", "load_model", "promote", "revoke", "verify"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"governance.api.{module}"), name)
+    raise AttributeError(f"module 'governance' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

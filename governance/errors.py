@@ -91,6 +91,14 @@ class TrackingError(GovernanceError):
     exit_code = 5
 
 
+def as_problems(error: BaseException) -> tuple[Problem, ...]:
+    """The text of an unforeseen error may quote data, so it counts as naming rows."""
+    if isinstance(error, GovernanceError):
+        return error.problems
+    message = f"The run crashed with {type(error).__name__}. Set GOVERNANCE_DEBUG=1 to see where."
+    return (Problem("crash", message, rows=str(error)[:500]),)
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)

@@ -5,7 +5,7 @@ Each function gives the objection to one way of offering a metric, or None. Call
 
 from collections.abc import Collection, Iterable
 
-from governance.errors import Problem, listed
+from governance.errors import EvidenceError, GovernanceError, Problem, SpecError, listed
 from governance.metrics.declaration import Metric
 from governance.metrics.questions import QUESTIONS, Output, Question, Use
 from governance.metrics.registry import METRICS, answering
@@ -89,3 +89,9 @@ def against_omission(use: Use, required: Collection[Metric]) -> str | None:
 def problems(objections: Iterable[str | None], file: str | None, line: int | None = None) -> list[Problem]:
     """The objections that stand, ready for `EvidenceError`."""
     return [Problem(CODE, objection, file, line) for objection in objections if objection]
+
+
+def refusal(found: Collection[Problem]) -> GovernanceError:
+    """Wrong evidence decides the kind of error, so that no other slip can hide it."""
+    kind = EvidenceError if any(problem.code == CODE for problem in found) else SpecError
+    return kind(*sorted(dict.fromkeys(found), key=lambda problem: (problem.file or "", problem.line or 0)))

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary
+from governance.errors import Problem, SpecError
+from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary, Table
 
 BLOCK_ROWS = 32_768
 _THREADS = min(os.cpu_count() or 1, 8)
@@ -82,9 +83,6 @@ class MemoryTable:
     def descending(self, column: str, by: str | None = None) -> "MemoryTable":
         return MemoryTable(self.columns, self._within(by, np.argsort(self.columns[column])[::-1]), by)
 
-    def blocks(self) -> list[MemoryBlock]:
-        return [self._block(cut) for cut in self._cuts]
-
     def _within(self, by: str | None, order: Indices | None) -> Indices | None:
         if by is None:
             return order
@@ -119,3 +117,10 @@ class MemoryTable:
             return list(map(run, self._cuts))
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(run, self._cuts))
+
+
+def in_memory(table: Table, feature: str) -> MemoryTable:
+    if isinstance(table, MemoryTable):
+        return table
+    message = f"{feature} needs the rows on this machine, and with Spark only summaries leave the cluster."
+    raise SpecError(Problem("needs-rows", message))

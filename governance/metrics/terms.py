@@ -61,6 +61,12 @@ class Term:
     degree: int = 1
     in_queue: "Term | None" = None  # set where this is that term's part in the queue
 
+    def of(self, predictor: int) -> "Slot":
+        return self, 0 if self.shared else predictor
+
+
+Slot = tuple[Term, int]  # a term for one predictor
+
 
 @dataclass
 class Rows:
@@ -69,16 +75,19 @@ class Rows:
     block: Block
     setting: Setting
     predictor: int = 0
-    known: dict[tuple[Term, int], Floats] = field(default_factory=dict)
+    known: dict[Slot, Floats] = field(default_factory=dict)
 
     def __getitem__(self, term: Term) -> Floats:
-        key = (term, 0 if term.shared else self.predictor)
+        key = term.of(self.predictor)
         if key not in self.known:
             self.known[key] = term.compute(self)
         return self.known[key]
 
     def of(self, predictor: int) -> "Rows":
         return Rows(self.block, self.setting, predictor, self.known)
+
+    def slot(self, slot: Slot) -> Floats:
+        return self.of(slot[1])[slot[0]]
 
     def weighted(self, values: Floats) -> Floats:
         return values * self.block[blocks.WEIGHT] if blocks.WEIGHT in self.block else values
@@ -91,10 +100,14 @@ class Rows:
 
 
 CASES = Term(lambda rows: np.ones(len(rows.block)), shared=True)
+ROW_COUNT = Term(  # weighted, it counts each row once
+    lambda rows: 1 / rows.block[blocks.WEIGHT] if blocks.WEIGHT in rows.block else rows[CASES], shared=True
+)
 OUTCOME = Term(lambda rows: rows.block[blocks.OUTCOME], shared=True)
 EVENTS = Term(lambda rows: (rows[OUTCOME] >= rows.setting.threshold).astype(np.float64), shared=True)
 NON_EVENTS = Term(lambda rows: 1 - rows[EVENTS], shared=True)
 NON_ZERO = Term(lambda rows: (rows[OUTCOME] != 0).astype(np.float64), shared=True)
+SIZE = Term(lambda rows: np.abs(rows[OUTCOME]), shared=True)
 EXPOSURE = Term(
     lambda rows: rows.block[blocks.EXPOSURE] if blocks.EXPOSURE in rows.block else rows[CASES], shared=True
 )

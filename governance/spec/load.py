@@ -1,12 +1,12 @@
 """From a file to a Spec, or to every problem in it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import NoReturn
 
-from governance import evidence
-from governance.errors import EvidenceError, Problem, SpecError
+from governance.errors import GovernanceError, Problem
+from governance.evidence import refusal
 from governance.spec.document import read_document
 from governance.spec.model import Spec
 from governance.spec.rules import rules
@@ -23,11 +23,18 @@ def load_spec(path: str | PathLike[str]) -> Spec:
         with suppress(*unreadable):
             problems.extend(rule())
     if problems:
-        refuse(problems)
+        raise refusal(problems)
     return spec
 
 
-def refuse(problems: list[Problem]) -> NoReturn:
-    """Wrong evidence decides the kind of error, so that no other slip can hide it."""
-    kind = EvidenceError if any(problem.code == evidence.CODE for problem in problems) else SpecError
-    raise kind(*sorted(dict.fromkeys(problems), key=lambda problem: (problem.file or "", problem.line or 0)))
+def load_specs(paths: Iterable[Path]) -> list[Spec]:
+    """Every spec, or every problem in any of them."""
+    specs, problems = [], list[Problem]()
+    for path in paths:
+        try:
+            specs.append(load_spec(path))
+        except GovernanceError as error:
+            problems += error.problems
+    if problems:
+        raise refusal(problems)
+    return specs

@@ -137,6 +137,12 @@ class Spec(Section):
         return self.source.path.parent / Path(path).expanduser()
 
     @property
+    def files(self) -> list[Path]:
+        """Every input that the spec names."""
+        named = (self.data.path, *self.data.join, *self.data.contracts, *self.documents)
+        return [self.resolve(path) for path in named if path]
+
+    @property
     def uses(self) -> dict[Use, ReviewQueue | CostEstimation]:
         return {use: section for use in USES if (section := getattr(self.intended_use, use))}
 
@@ -144,6 +150,9 @@ class Spec(Section):
     def predictors(self) -> tuple[Predictor, ...]:
         """The model, then its baselines."""
         return (self.model, *self.baselines.values())
+
+    def predictor_number(self, baseline: str) -> int:
+        return 1 + list(self.baselines).index(baseline)
 
     def confidence_of(self, requirement: Requirement) -> float | None:
         return requirement.confidence if "confidence" in requirement.model_fields_set else self.confidence

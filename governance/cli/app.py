@@ -1,0 +1,81 @@
+"""The commands, and the one place where an error becomes output and an exit code."""
+
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+import governance
+from governance.cli import assess
+from governance.errors import Diagnostics, GovernanceError, as_problems
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit codes: 0 pass, 1 fail or refused, 2 could not assess, 3 wrong evidence, 4 inconclusive, "
+    "5 not recorded in MLflow.",
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"governance {governance.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Decide whether a model is fit for the use it is meant for."""
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**options: Any) -> None:
+        try:
+            command(**options)
+        except (typer.Exit, typer.Abort, typer.BadParameter):
+            raise
+        except (Exception, SystemExit) as error:  # a model that calls sys.exit(0) must not pass
+            if os.environ.get("GOVERNANCE_DEBUG"):
+                traceback.print_exc()
+            assess.show(Diagnostics(as_problems(error)), options.get("format", "text"))
+            raise typer.Exit(error.exit_code if isinstance(error, GovernanceError) else 2) from None
+
+    return guarded
+
+
+_COMMANDS = {
+    "assess": ("check", "compare", "lint", "metrics"),
+    "init": ("init",),
+    "signoff": ("approve", "revoke", "promote", "verify", "history"),
+}
+for _command in (
+    getattr(import_module(f"governance.cli.{module}"), name)
+    for module, names in _COMMANDS.items()
+    if find_spec(f"governance.cli.{module}")
+    for name in names
+):
+    app.command()(_guarded(_command))
+
+
+def run(arguments: list[str]) -> int | str | None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(arguments, prog_name="governance")
+    except SystemExit as end:
+        return end.code
+    return 2

@@ -1,0 +1,119 @@
+"""Which model is better supported for each use. No model is ever called better overall."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from governance import evidence
+from governance.data.memory import MemoryTable
+from governance.engine.assessment import Assessment, Comparison, Contender, UseComparison
+from governance.engine.measuring import survey
+from governance.engine.verdicts import SHOWN_CONFIDENCE, Test
+from governance.errors import Problem, listed
+from governance.metrics.blocks import prediction_column
+from governance.metrics.declaration import Metric
+from governance.metrics.estimation import Figure
+from governance.metrics.questions import USES, Use
+from governance.spec.model import Spec
+
+_PURPOSES: dict[Use, str] = {
+    "review_queue": "ordering a review queue",
+    "cost_estimation": "estimating dollars",
+}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    spec: Spec
+    assessment: Assessment
+    table: MemoryTable  # with its rows in the same order as every other entrant's
+
+
+def deciding_metric(specs: Sequence[Spec], use: Use) -> Metric:
+    return next(spec.uses[use].require[0].metric for spec in specs if use in spec.uses)
+
+
+def wrong_evidence(specs: Sequence[Spec]) -> Iterator[Problem]:
+    for spec in specs:
+        objections = [
+            evidence.against_output(deciding_metric(specs, use), spec.model.output, f"'{spec.model.name}'")
+            for use in spec.uses
+        ]
+        yield from evidence.problems(objections, str(spec.source.path), spec.source.line("model", "output"))
+
+
+def compare_entrants(entrants: Sequence[Entrant]) -> Comparison:
+    declaring = {use: [each for each in entrants if use in each.spec.uses] for use in USES}
+    uses = {use: _compare_use(use, rivals) for use, rivals in declaring.items() if rivals}
+    return Comparison(
+        format=1,
+        rows=entrants[0].assessment.rows,
+        uses=uses,
+        conclusions=tuple(_conclusions(entrants, uses)),
+        assessments={each.name: each.assessment for each in entrants},
+    )
+
+
+@np.errstate(all="ignore")
+def _compare_use(use: Use, rivals: list[Entrant]) -> UseComparison:
+    first, numbers = rivals[0], range(len(rivals))
+    metric = deciding_metric([first.spec], use)
+    # Where specs differ, the strictest confidence decides.
+    confidence = max((each.spec.confidence for each in rivals if each.spec.confidence), default=None)
+    predictions = {
+        prediction_column(at): each.table.columns[prediction_column(0)] for at, each in enumerate(rivals)
+    }
+    population = survey(first.spec, MemoryTable({**first.table.columns, **predictions}), len(rivals))
+    found = population.estimate(dict.fromkeys(numbers, (metric,)), list(permutations(numbers, 2)))
+
+    models, named, reason = {}, None, f"No model is ahead of all the others on {metric.title}."
+    for at, entrant in enumerate(rivals):
+        own, verdict = found.figures[Figure(metric.name, at)], entrant.assessment.uses[use].verdict
+        leads = {
+            other.name: Test(
+                metric, (0, None), confidence, first.spec.target.unit, other.name, strict=True
+            ).judge(found.lead(metric, at, number), found.rows, abs(own.value or 0))
+            for number, other in enumerate(rivals)
+            if number != at
+        }
+        measured = {name: lead.measured for name, lead in leads.items()}
+        models[entrant.name] = Contender(verdict, own.at(confidence or SHOWN_CONFIDENCE), measured)
+        if own.value is None:
+            reason = f"{metric.title} has no value for {entrant.name}: {own.reason}."
+        elif all(lead.verdict != "fail" and lead.measured.value is not None for lead in leads.values()):
+            standing = (
+                f"{entrant.name} is ahead on {metric.title}"
+                if leads
+                else f"Only {entrant.name} declares this use"
+            )
+            doubts = [lead.reason for lead in leads.values() if lead.verdict != "pass"]
+            if verdict != "pass":
+                outcome = "fails" if verdict == "fail" else "is inconclusive on"
+                reason = f"{standing}, but it {outcome} its own requirements."
+            elif doubts:
+                reason = f"{standing}, but its lead is not shown. {doubts[0]}"
+            else:
+                named = entrant.name
+                chance = "on this sample alone" if confidence is None else "by more than chance"
+                reason = f"{standing}{f' {chance}' if leads else ''}, and it passes its own requirements."
+    return UseComparison(metric.name, confidence, named, reason, models)
+
+
+def _conclusions(entrants: Sequence[Entrant], uses: dict[Use, UseComparison]) -> Iterator[str]:
+    for use, purpose in _PURPOSES.items():
+        if found := uses.get(use):
+            yield f"For {purpose}, {found.better_supported or 'no model'} is better supported. {found.reason}"
+    for use, purpose in _PURPOSES.items():
+        results = {each.name: each.assessment.uses.get(use) for each in entrants}
+        why = {"fail": "fails", "inconclusive": "inconclusive"}
+        lacking = [
+            f"{name} ({why[result.verdict] if result else 'use not declared'})"
+            for name, result in results.items()
+            if not result or result.verdict != "pass"
+        ]
+        if lacking:
+            yield f"Fitness for {purpose} is unproven for {listed(lacking, 'and')}."
+    yield "Evidence for one use says nothing of the other."

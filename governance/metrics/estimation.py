@@ -1,0 +1,176 @@
+"""Metrics and their paired differences, with all that their intervals need, in two passes over a table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from governance.metrics import reliability
+from governance.metrics import terms as t
+from governance.metrics.blocks import Floats, Table
+from governance.metrics.declaration import Metric
+from governance.metrics.influence import Moments, moments
+from governance.metrics.intervals import UNBOUNDED, Estimate
+from governance.metrics.totals import Sums, View, add_up, evaluate, slopes, slots_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to estimate. A pair is compared on the metrics that both its predictors have."""
+
+    setting: t.Setting
+    metrics: Mapping[int, Sequence[Metric]]  # by predictor
+    pairs: Sequence[tuple[int, int]] = ()
+    tail_rows: int = 0  # how many of each group's largest values the tail rule may look at
+    unit: str = "rows"
+    also: Sequence[t.Slot] = ()  # totals that the caller wants as well
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One predictor's metric, or that plus or minus another's."""
+
+    metric: str
+    predictor: int = 0
+    other: int | None = None
+    sign: int = -1
+
+    @property
+    def parts(self) -> tuple[tuple[int, int], ...]:
+        return ((self.predictor, 1),) + (() if self.other is None else ((self.other, self.sign),))
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Of one group."""
+
+    rows: int
+    figures: dict[Figure, Estimate] = field(default_factory=dict)
+    totals: dict[t.Slot, float] = field(default_factory=dict)
+    largest: dict[t.Slot, Floats] = field(default_factory=dict)
+
+    def lead(self, metric: Metric, predictor: int, other: int) -> tuple[Estimate, ...]:
+        """How much better the predictor is than the other: the least of these figures."""
+        difference = self.figures[Figure(metric.name, predictor, other)]
+        if metric.better != "closer":
+            return (difference.scaled(1 if metric.better == "higher" else -1),)
+        # |b| - |a| is the smaller of |b| - a and |b| + a, with each measured from the ideal.
+        side = 1 if (self.figures[Figure(metric.name, other)].value or 0) >= metric.ideal else -1
+        both = self.figures[Figure(metric.name, predictor, other, sign=1)]
+        return difference.scaled(-side), both.scaled(side, -2 * metric.ideal)
+
+
+@np.errstate(all="ignore")  # whatever is not finite is reported as undefined
+def estimate(table: Table, plan: Plan) -> dict[int, Estimates]:
+    """By group. `table` must be grouped, and hold the rank terms if a metric needs them."""
+    setting = plan.setting
+    singles = {Figure(metric.name, at): metric for at, metrics in plan.metrics.items() for metric in metrics}
+    slots = [slot for each, metric in singles.items() for slot in slots_of(metric, each.predictor, setting)]
+    tails = [slot for each, metric in singles.items() for slot in _tails(metric, each.predictor, setting)]
+    slots, tails = list(dict.fromkeys([t.ROW_COUNT.of(0), *slots, *plan.also])), list(dict.fromkeys(tails))
+    sums = add_up(table, setting, slots, tails, plan.tail_rows)
+
+    views = {each: View(setting, sums.totals, each.predictor) for each in singles}
+    values = {each: evaluate(metric, views[each]) for each, metric in singles.items()}
+    gradients = {each: slopes(metric, views[each]) for each, metric in singles.items()}
+    figures = singles | _paired(singles, plan.pairs)
+    counted = [term.of(each.predictor) for each, metric in singles.items() for term in metric.rests_on]
+    spread = moments(
+        table,
+        setting,
+        sums.groups,
+        [_combined(figure, gradients) for figure in figures],
+        list(dict.fromkeys(counted)),
+    )
+    return {
+        group: _Group(plan, sums, spread, values, at).estimates(figures)
+        for at, group in enumerate(sums.groups)
+    }
+
+
+def _tails(metric: Metric, predictor: int, setting: t.Setting) -> list[t.Slot]:
+    if metric.tail == "bounded" or not setting.amount_target:
+        return []
+    squared = reliability.squared_term(metric, setting)
+    return [t.SIZE.of(0), *([squared.of(predictor)] if squared else [])]
+
+
+def _paired(singles: dict[Figure, Metric], pairs: Sequence[tuple[int, int]]) -> dict[Figure, Metric]:
+    return {
+        Figure(metric.name, predictor, other, sign): metric
+        for predictor, other in pairs
+        for figure, metric in singles.items()
+        if figure.predictor == predictor and Figure(metric.name, other) in singles
+        for sign in ((-1, 1) if metric.better == "closer" else (-1,))
+    }
+
+
+def _combined(figure: Figure, gradients: dict[Figure, dict[t.Slot, Floats]]) -> dict[t.Slot, Floats]:
+    combined: dict[t.Slot, Floats] = {}
+    for predictor, sign in figure.parts:
+        for slot, slope in gradients[Figure(figure.metric, predictor)].items():
+            combined[slot] = combined.get(slot, 0) + sign * slope
+    return combined
+
+
+class _Group:
+    """Puts one group's estimates together."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        sums: Sums,
+        spread: Moments,
+        values: dict[Figure, tuple[Floats, list[str | None]]],
+        at: int,
+    ) -> None:
+        self.plan, self.spread, self.values, self.at = plan, spread, values, at
+        self.totals = {slot: float(total[at]) for slot, total in sums.totals.items()}
+        self.largest = {slot: tops[at] for slot, tops in sums.largest.items()}
+        self.rows = round(self.totals[t.ROW_COUNT.of(0)])
+        self.holding = {slot: float(count[at]) for slot, count in spread.holding.items()}
+        self.too_heavy = cache(self._too_heavy)
+
+    def estimates(self, figures: dict[Figure, Metric]) -> Estimates:
+        moved = zip(self.spread.se[:, self.at].tolist(), self.spread.skew[:, self.at].tolist(), strict=True)
+        found = {
+            figure: self._estimate(figure, metric, se, skew)
+            for (figure, metric), (se, skew) in zip(figures.items(), moved, strict=True)
+        }
+        return Estimates(self.rows, found, self.totals, self.largest)
+
+    def _estimate(self, figure: Figure, metric: Metric, se: float, skew: float) -> Estimate:
+        value, withheld = 0.0, None
+        for predictor, sign in figure.parts:
+            values, reasons = self.values[Figure(metric.name, predictor)]
+            if reason := reasons[self.at]:
+                return Estimate(
+                    None, reason if predictor == figure.predictor else f"for the other model, {reason}"
+                )
+            value += sign * float(values[self.at])
+            withheld = withheld or self._withheld(metric, predictor)
+        if withheld or not math.isfinite(se):
+            return Estimate(value, withheld or "the numbers are too large to give an interval")
+        bounds = metric.range if figure.other is None else UNBOUNDED
+        unseen = self._unseen(figure, metric, value)
+        return Estimate(value, None, se, skew, int(self.spread.units[self.at]), bounds, unseen)
+
+    def _withheld(self, metric: Metric, predictor: int) -> str | None:
+        holding = {term: self.holding[term.of(predictor)] for term in metric.rests_on}
+        units, effective = self.spread.units[self.at], self.spread.effective_units[self.at]
+        if reason := reliability.too_few(units, effective, holding, self.plan.unit):
+            return reason
+        squared = reliability.squared_term(metric, self.plan.setting)
+        return self.too_heavy(squared.of(predictor)) if squared else None
+
+    def _too_heavy(self, squared: t.Slot) -> str | None:
+        amounts, errors = (
+            reliability.tail_of(self.largest[slot], self.rows) for slot in (t.SIZE.of(0), squared)
+        )
+        cap = self.plan.setting.cap if squared[0] is t.CAPPED_SQUARED_ERROR else math.inf
+        return reliability.too_heavy(amounts, errors, cap)
+
+    def _unseen(self, figure: Figure, metric: Metric, value: float) -> tuple[float, float]:
+        return 0.0, 0.0

@@ -1,0 +1,86 @@
+"""When no interval can be trusted: too few units, or too heavy a tail. Each reason says what would do."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from governance.metrics import terms as t
+from governance.metrics.blocks import Floats
+from governance.metrics.declaration import Metric
+from governance.metrics.display import exact
+
+MIN_UNITS = 30
+MIN_OF_A_KIND = 20
+MIN_SQUARED_TAIL = 3.0
+# Errors can be heavy where amounts are not. Their index reads lower, as they start from zero.
+MIN_ERROR_TAIL = 2.0
+
+_KINDS = {
+    t.EVENTS: "with an event",
+    t.NON_EVENTS: "without an event",
+    t.QUEUED: "in the queue",
+    t.NON_ZERO: "with an amount other than zero",
+}
+
+
+def too_few(units: float, effective: float, holding: Mapping[t.Term, float], noun: str) -> str | None:
+    if units < MIN_UNITS:
+        return f"an interval needs at least {MIN_UNITS} {noun}, and there are {units:.0f}"
+    if effective < MIN_UNITS - 1e-6:
+        return (
+            f"a few {noun} carry most of the weight, so they count as {math.floor(effective + 1e-6)} "
+            f"where an interval needs {MIN_UNITS}"
+        )
+    for term, count in holding.items():
+        if count < MIN_OF_A_KIND:
+            reason = (
+                f"an interval needs at least {MIN_OF_A_KIND} {noun} {_KINDS[term]}, and there are {count:.0f}"
+            )
+            if count and term is not t.QUEUED:
+                reason += f"; about {roughly(units * MIN_OF_A_KIND / count)} {noun} in all would give that"
+            return reason
+    return None
+
+
+def roughly(count: float) -> str:
+    """Rounded up to two digits."""
+    step = 10 ** max(math.floor(math.log10(count)) - 1, 0)
+    return f"{math.ceil(count / step) * step:,}"
+
+
+def tail_of(largest: Floats, rows: float) -> Floats:
+    """The largest sqrt(rows) values above zero, and the one below them."""
+    tail = largest[: math.isqrt(round(rows)) + 1]
+    return tail[tail > 0]
+
+
+def hill_index(tail: Floats) -> float:
+    """Moments of this order and above are infinite in the Pareto law that fits the tail."""
+    mean_excess = float(np.log(tail[:-1] / tail[-1]).mean()) if len(tail) > 1 else 0.0
+    return 1 / mean_excess if mean_excess > 0 else math.inf
+
+
+def squared_term(metric: Metric, setting: t.Setting) -> t.Term | None:
+    """The squared error that the metric averages, if it averages one."""
+    if metric.tail == "squared" or (metric.tail == "deviance" and setting.tweedie_power == 0):
+        return t.SQUARED_ERROR
+    return t.CAPPED_SQUARED_ERROR if metric.tail == "capped" else None
+
+
+def too_heavy(amounts: Floats, squared_errors: Floats, cap: float) -> str | None:
+    """The tail rule for squared errors, on the two tails. `cap` is infinite if none applies."""
+    index, subject, needed = hill_index(np.minimum(amounts, cap)), "amounts", MIN_SQUARED_TAIL
+    if index >= needed:
+        index, subject, needed = 2 * hill_index(squared_errors), "errors", MIN_ERROR_TAIL
+    if index >= needed:
+        return None
+    # One digit, so that the figure is no row's own amount.
+    start = float(amounts[len(amounts) * 2 // 3]) if len(amounts) else 1.0
+    step = 10 ** math.floor(math.log10(start))
+    fitting = min(math.floor(start / step) * step, cap / 2)
+    return (
+        f"the largest {subject} are too heavy-tailed for any interval on squared errors to hold "
+        f"(Hill index {math.floor(index * 10) / 10}, under {needed:g}); "
+        f"require capped_rmse with a large_loss_cap of about {exact(fitting)}"
+    )

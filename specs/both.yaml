@@ -1,0 +1,38 @@
+# yaml-language-server: $schema=spec.schema.json
+# One model, two uses, two verdicts. It passes both.
+version: 1
+model:
+  name: member-cost
+  column: gbm
+  output: amount
+target:
+  column: cost
+  definition: Medical cost per person-year, uncapped
+  unit: USD
+  high_cost_threshold: $1,000
+data:
+  path: ../examples/members.csv
+  population: RAND Health Insurance Experiment members in study years 2 to 5, each held out of training
+  id: id
+  cluster: person_id # a person's years are not independent
+  segments: [sex, age_band, site]
+  period: study_year
+  contracts: [../checks/members.pandera.yaml]
+baselines:
+  prior_cost: {column: prior_cost, output: amount}
+intended_use:
+  review_queue:
+    capacity: 5%
+    economics: {cost_per_review: $75, effectiveness: 20%} # for illustration
+    require:
+      - {metric: auc, beats: prior_cost}
+      - {metric: capture, at_least: 15%}
+  cost_estimation:
+    large_loss_cap: $2,000
+    require:
+      - {metric: capped_rmse, beats: prior_cost}
+      - {metric: total_ratio, between: [0.85, 1.15]}
+      - {metric: total_ratio, between: [0.7, 1.3], per: sex}
+statements:
+  - {text: Puts the costly members first, asserts: ranking, cites: [auc, gini]}
+  - {text: Predicts the total cost of the plan, asserts: aggregate_balance, cites: [total_ratio]}

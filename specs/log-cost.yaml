@@ -1,0 +1,35 @@
+# yaml-language-server: $schema=spec.schema.json
+# The same tests as both.yaml, on a model fitted to log cost: fit for the queue, and not for reserving.
+version: 1
+model:
+  name: log-cost
+  column: log_model
+  output: amount
+target:
+  column: cost
+  definition: Medical cost per person-year, uncapped
+  unit: USD
+  high_cost_threshold: $1,000
+data:
+  path: ../examples/members.csv
+  population: RAND Health Insurance Experiment members in study years 2 to 5, each held out of training
+  id: id
+  cluster: person_id # a person's years are not independent
+  segments: [sex, age_band, site]
+  period: study_year
+  contracts: [../checks/members.pandera.yaml]
+baselines:
+  prior_cost: {column: prior_cost, output: amount}
+intended_use:
+  review_queue:
+    capacity: 5%
+    economics: {cost_per_review: $75, effectiveness: 20%} # for illustration
+    require:
+      - {metric: auc, beats: prior_cost}
+      - {metric: capture, at_least: 15%}
+  cost_estimation:
+    large_loss_cap: $2,000
+    require:
+      - {metric: capped_rmse, beats: prior_cost}
+      - {metric: total_ratio, between: [0.85, 1.15]}
+      - {metric: total_ratio, between: [0.7, 1.3], per: sex}
