@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from governance.engine.assessment import Assessment, RequirementResult
 from governance.metrics.declaration import Metric
-from governance.metrics.display import exact, figure
+from governance.metrics.display import exact, figure, number
 from governance.metrics.measurement import Measurement
 from governance.metrics.registry import METRICS
 
@@ -66,3 +66,16 @@ def requirement_scale(assessment: Assessment, requirement: RequirementResult) ->
 def level(confidence: float | None) -> str:
     """The level of the intervals, which are shown at 95% where they are not judged."""
     return f"{exact(100 * (confidence or 0.95))}%"
+
+
+def percent(share: float) -> str:
+    return f"{number(100 * share)}%"
+
+
+def cases(count: float) -> str:
+    """A number of rows or, with weights, of the cases that they stand for."""
+    return f"{count:,.0f}" if float(count).is_integer() else number(count)
+
+
+def typed_money(value: float, unit: str | None) -> str:
+    return f"{exact(value)} {unit or ''}".rstrip()

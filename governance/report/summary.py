@@ -1,6 +1,7 @@
 """What every format says of an assessment or a comparison, worded once."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from governance.engine.assessment import Assessment, Comparison, RequirementResult, Verdict
@@ -11,7 +12,7 @@ from governance.report.figures import level, requirement_scale, scale_of
 from governance.report.plain import counted, placed
 
 USE_TITLES: dict[Use, str] = {"review_queue": "Review queue", "cost_estimation": "Cost estimation"}
-_PURPOSES: dict[Use, str] = {"review_queue": "choosing what to review", "cost_estimation": "estimating cost"}
+PURPOSES: dict[Use, str] = {"review_queue": "choosing what to review", "cost_estimation": "estimating cost"}
 _FITNESS: dict[Verdict, str] = {"pass": "fit", "fail": "not fit", "inconclusive": "not shown to be fit"}
 
 IGNORES_CHANCE = (
@@ -43,15 +44,18 @@ def title(subject: Assessment | Comparison) -> str:
 
 
 def fitness(use: Use, verdict: Verdict) -> str:
-    return f"{_FITNESS[verdict]} for {_PURPOSES[use]}"
+    return f"{_FITNESS[verdict]} for {PURPOSES[use]}"
+
+
+def tally(verdicts: Iterable[Verdict]) -> str:
+    """'1 failed, 2 passed'."""
+    found = Counter(verdicts)
+    words: dict[Verdict, str] = {"fail": "failed", "inconclusive": "inconclusive", "pass": "passed"}
+    return ", ".join(f"{found[verdict]:,} {word}" for verdict, word in words.items() if found[verdict])
 
 
 def score(requirements: tuple[RequirementResult, ...]) -> str:
-    """'Requirements: 1 failed, 2 met.'"""
-    found = Counter(requirement.verdict for requirement in requirements)
-    words: dict[Verdict, str] = {"fail": "failed", "inconclusive": "unsettled", "pass": "met"}
-    parts = (f"{found[verdict]:,} {word}" for verdict, word in words.items() if found[verdict])
-    return f"Requirements: {', '.join(parts)}."
+    return f"Requirements: {tally(each.verdict for each in requirements)}."
 
 
 def verdict_sentence(assessment: Assessment, use: Use) -> str:
@@ -94,7 +98,7 @@ def contender_lines(comparison: Comparison, use: Use) -> list[Line]:
 
 def outcome(comparison: Comparison, use: Use) -> str:
     name = comparison.uses[use].better_supported
-    return f"{'No model' if name is None else name} is better supported for {_PURPOSES[use]}"
+    return f"{'No model' if name is None else name} is better supported for {PURPOSES[use]}"
 
 
 def cautions(subject: Assessment | Comparison) -> list[str]:

@@ -1,0 +1,81 @@
+"""The metrics of one use: the model's, the baselines', and the paired differences."""
+
+from governance.engine.assessment import Assessment, UseResult
+from governance.metrics.measurement import Measurement
+from governance.metrics.questions import Use
+from governance.metrics.registry import METRICS
+from governance.report.figures import Scale, level, scale_of
+from governance.report.sections.blocks import Block, Cell, Table, first, headers, notes
+
+_BESIDE_THE_MODEL = 2
+_DIRECTIONS = {"higher": "Higher is better.", "lower": "Lower is better.", "closer": "{:g} is ideal."}
+
+
+def rivals(result: UseResult) -> list[str]:
+    """The baselines, starting with those that a requirement names, and of those the ones not beaten."""
+    requirements = sorted(result.requirements, key=lambda each: each.verdict == "pass")
+    named = [each.baseline for each in requirements if each.baseline]
+    return list(dict.fromkeys([*named, *result.baselines]))
+
+
+def cell(scale: Scale, measured: Measurement | None) -> Cell:
+    if measured is None:
+        return Cell("n/a", style="number")
+    return Cell(scale.value(measured), scale.interval(measured), "number")
+
+
+def metric_cell(name: str) -> Cell:
+    metric = METRICS[name]
+    return Cell(metric.title, f"{metric.sentence} {_DIRECTIONS[metric.better].format(metric.ideal)}", "name")
+
+
+def blocks(assessment: Assessment, use: Use) -> list[Block]:
+    result = assessment.uses[use]
+    names = rivals(result)
+    beside, others = names[:_BESIDE_THE_MODEL], names[_BESIDE_THE_MODEL:]
+    found: list[Block] = [_table(assessment, result, beside)]
+    if others:
+        found.append(_other_baselines(assessment, result, others))
+    return found + notes("Where a value or an interval is missing", _gaps(result))
+
+
+def _table(assessment: Assessment, result: UseResult, names: list[str]) -> Table:
+    rows = []
+    for metric, measured in result.metrics.items():
+        scale, signed = scale_of(assessment, metric), scale_of(assessment, metric, difference=True)
+        row = [metric_cell(metric), cell(scale, measured)]
+        for baseline in map(result.baselines.__getitem__, names):
+            row += [cell(scale, baseline.metrics.get(metric)), cell(signed, baseline.differences.get(metric))]
+        rows.append(row)
+    columns = [assessment.model.name, *(title for name in names for title in (name, "Difference"))]
+    caption = f"Each value stands over its {level(assessment.confidence)} interval."
+    if names:
+        caption += " A difference is the model less the baseline, on the same rows."
+    if any(metric not in result.baselines[name].metrics for name in names for metric in result.metrics):
+        caption += " n/a: the baseline's output cannot bear this metric."
+    return Table(
+        headers("Metric", numbers=columns), rows, title="Every metric that this use admits", caption=caption
+    )
+
+
+def _other_baselines(assessment: Assessment, result: UseResult, names: list[str]) -> Table:
+    shown, rest = first(names, 20)
+    metrics = list(dict.fromkeys(each.metric for each in result.requirements))
+    rows = []
+    for name in shown:
+        baseline, row = result.baselines[name], [Cell(name, style="name")]
+        for metric in metrics:
+            row.append(cell(scale_of(assessment, metric), baseline.metrics.get(metric)))
+            row.append(cell(scale_of(assessment, metric, difference=True), baseline.differences.get(metric)))
+        rows.append(row)
+    columns = [title for metric in metrics for title in (METRICS[metric].title, "Difference")]
+    caption = f"On the metrics that the requirements name.{rest}"
+    return Table(headers("Baseline", numbers=columns), rows, title="The other baselines", caption=caption)
+
+
+def _gaps(result: UseResult) -> list[str]:
+    titles: dict[str, list[str]] = {}
+    for name, measured in result.metrics.items():
+        if measured.reason:
+            titles.setdefault(measured.reason, []).append(METRICS[name].title)
+    return [f"{', '.join(names)}: {reason.rstrip('.')}." for reason, names in titles.items()]

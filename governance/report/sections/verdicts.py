@@ -1,0 +1,80 @@
+"""The first screen: each use's verdict, the requirements behind it, and what is unproven."""
+
+from governance.engine.assessment import Assessment, Comparison, RequirementResult
+from governance.metrics.questions import Use
+from governance.report import summary
+from governance.report.figures import level, requirement_scale
+from governance.report.sections.blocks import (
+    Block,
+    Cell,
+    Notes,
+    Section,
+    Table,
+    Tile,
+    Tiles,
+    badge,
+    first,
+    notes,
+)
+from governance.report.sections.charts import Strips
+
+_MOST_REQUIREMENTS = 100
+
+
+def section(assessment: Assessment) -> Section:
+    tiles = [
+        Tile(
+            summary.USE_TITLES[use],
+            summary.fitness(use, result.verdict).capitalize(),
+            summary.score(result.requirements),
+            result.verdict,
+        )
+        for use, result in assessment.uses.items()
+    ]
+    blocks = [*alarm(assessment), Tiles(tiles), *evidence(assessment), *cautions(assessment)]
+    return Section("verdict", "Verdict", blocks)
+
+
+def alarm(subject: Assessment | Comparison) -> list[Block]:
+    return [Notes([summary.IGNORES_CHANCE], tone="alarm")] if summary.ignores_chance(subject) else []
+
+
+def cautions(subject: Assessment | Comparison) -> list[Block]:
+    return notes("Take note", summary.cautions(subject), tone="caution")
+
+
+def evidence(assessment: Assessment) -> list[Block]:
+    blocks: list[Block] = [_requirements(assessment, use) for use in assessment.uses]
+    for use, result in assessment.uses.items():
+        title = f"Unproven for {summary.PURPOSES[use]}"
+        blocks += notes(title, result.unproven, half=len(assessment.uses) > 1)
+    return blocks
+
+
+def _requirements(assessment: Assessment, use: Use) -> Table:
+    requirements = assessment.uses[use].requirements
+    if len(requirements) > _MOST_REQUIREMENTS:  # only passes may be left out
+        requirements = tuple(sorted(requirements, key=lambda each: each.verdict == "pass"))
+    shown, rest = first(requirements, _MOST_REQUIREMENTS)
+    headers = [
+        Cell(summary.USE_TITLES[use]),
+        Cell("Requirement"),
+        Cell(f"Measured, {level(assessment.confidence)} interval", style="number"),
+        Cell("Shaded: meets the requirement", style="strip"),
+    ]
+    return Table(headers, [_row(assessment, each) for each in shown], caption=rest)
+
+
+def _row(assessment: Assessment, requirement: RequirementResult) -> list[Cell]:
+    line = summary.requirement_line(assessment, requirement)
+    scale, measured = requirement_scale(assessment, requirement), requirement.measured
+    strips = Strips(scale, [measured], requirement.at_least, requirement.at_most)
+    note = line.note[:1].upper() + line.note[1:]
+    if requirement.verdict != "pass":
+        note = f"{note}. {requirement.reason}" if note else requirement.reason
+    return [
+        badge(line.verdict),
+        Cell(line.label, note, "name"),
+        Cell(line.value, line.interval, "number"),
+        strips.cell(measured, line.verdict, labelled=True),
+    ]
