@@ -24,6 +24,12 @@ class Scale:
     def value(self, measured: Measurement) -> str:
         return NO_VALUE if measured.value is None else self.write(measured.value)
 
+    def lead(self, measured: Measurement) -> str:
+        """In words, since a lead of +5 on an error metric is a difference of -5."""
+        if not measured.value:
+            return NO_VALUE if measured.value is None else "the same"
+        return f"{self.write(measured.value)[1:]} {'better' if measured.value > 0 else 'worse'}"
+
     def interval(self, measured: Measurement) -> str:
         if measured.low is None or measured.high is None:
             return "" if measured.value is None else NO_INTERVAL
@@ -70,6 +76,11 @@ def level(confidence: float | None) -> str:
 
 def percent(share: float) -> str:
     return f"{number(100 * share)}%"
+
+
+def round_percent(share: float) -> str:
+    """'5%' for 713 rows of 14,266: a whole number of rows seldom makes a round share."""
+    return f"{exact(float(f'{100 * share:.3g}'))}%"
 
 
 def cases(count: float) -> str:

@@ -10,9 +10,9 @@ from markupsafe import Markup
 
 from governance.engine.assessment import Assessment, Comparison
 from governance.report import summary
-from governance.report.plain import counted, visible
+from governance.report.plain import counted
 from governance.report.sections import basis, comparison, cost, queue, segments, verdicts
-from governance.report.sections.blocks import Section
+from governance.report.sections.blocks import Section, short
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("vendor/d3.min.js", "vendor/plot.umd.min.js", "templates/page.js")
@@ -65,6 +65,4 @@ def _read(name: str) -> str:
 
 def _readable(value: object) -> object:
     """Every text on its way into the page, before it is escaped."""
-    if type(value) is not str:
-        return value
-    return visible(value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…")
+    return short(value, _LONGEST_TEXT) if type(value) is str else value

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from governance.engine.assessment import Assessment, Comparison, RequirementResult, Verdict
+from governance.engine.assessment import WORST_FIRST, Assessment, Comparison, RequirementResult, Verdict
 from governance.errors import listed
 from governance.metrics.questions import Use
-from governance.metrics.registry import METRICS
 from governance.report.figures import level, requirement_scale, scale_of
 from governance.report.plain import counted, placed
 
@@ -47,6 +46,10 @@ def fitness(use: Use, verdict: Verdict) -> str:
     return f"{_FITNESS[verdict]} for {PURPOSES[use]}"
 
 
+def worst_first(requirements: Iterable[RequirementResult]) -> list[RequirementResult]:
+    return sorted(requirements, key=lambda each: WORST_FIRST.index(each.verdict))
+
+
 def tally(verdicts: Iterable[Verdict]) -> str:
     """'1 failed, 2 passed'."""
     found = Counter(verdicts)
@@ -66,24 +69,22 @@ def verdict_sentence(assessment: Assessment, use: Use) -> str:
 def requirement_line(assessment: Assessment, requirement: RequirementResult, *, titled: bool = True) -> Line:
     """`titled=False` names the metric as a spec does."""
     scale = requirement_scale(assessment, requirement)
-    notes = []
-    if requirement.baseline:
-        notes.append(f"lead over {requirement.baseline}")
-    if requirement.groups:
-        notes.append(f"worst group: {next(iter(requirement.groups))}")
-    if requirement.confidence is None:
-        notes.append("chance ignored")
-    elif requirement.confidence != assessment.confidence:
-        notes.append(f"at {level(requirement.confidence)}")
-    name = METRICS[requirement.metric].title if titled else requirement.metric
     measured = requirement.measured
+    group = f"worst group: {next(iter(requirement.groups))}" if requirement.groups else ""
     return Line(
         requirement.verdict,
-        f"{name} {requirement.test}",
-        scale.value(measured),
+        f"{scale.metric.title if titled else scale.metric.name} {requirement.test}",
+        scale.lead(measured) if requirement.baseline else scale.value(measured),
         scale.interval(measured),
-        "; ".join(notes),
+        "; ".join(filter(None, (group, own_confidence(assessment, requirement)))),
     )
+
+
+def own_confidence(assessment: Assessment, requirement: RequirementResult) -> str:
+    """What to say of a requirement that was not judged at the level that heads its table."""
+    if requirement.confidence is None:
+        return "chance ignored"
+    return "" if requirement.confidence == assessment.confidence else f"at {level(requirement.confidence)}"
 
 
 def contender_lines(comparison: Comparison, use: Use) -> list[Line]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from governance.engine.assessment import Assessment
+from governance.engine.charts import QueueDetail
 from governance.metrics.display import exact
 from governance.metrics.questions import QUESTIONS, Question
 from governance.metrics.registry import METRICS, answering
@@ -53,7 +54,7 @@ def outcome(assessment: Assessment) -> list[list[Cell]]:
     event = target.positive and f"{target.column} is {target.positive}"
     if target.high_cost_threshold is not None:
         event = f"{target.column} of {typed_money(target.high_cost_threshold, target.unit)} or more"
-    queue = next((result.queue for result in assessment.uses.values() if result.queue), None)
+    queue = _queue(assessment)
     prevalence = (
         f"{cases(queue.events)} events, {percent(queue.events / queue.cases)} of all" if queue else ""
     )
@@ -74,11 +75,15 @@ def outcome(assessment: Assessment) -> list[list[Cell]]:
     )
 
 
+def _queue(assessment: Assessment) -> QueueDetail | None:
+    return next((result.queue for result in assessment.uses.values() if result.queue), None)
+
+
 def _method(assessment: Assessment) -> list[list[Cell]]:
     model, settings, cluster = assessment.model, assessment.settings, assessment.data.cluster
-    queue = next((result.queue for result in assessment.uses.values() if result.queue), None)
-    size = queue and f"{cases(queue.size)} of {cases(queue.cases)}"
-    if size and settings.cutoff is not None:
+    queue = _queue(assessment)
+    size = f"{cases(queue.size)} of {cases(queue.cases)}" if queue else ""
+    if settings.cutoff is not None:
         size += f": every score of {exact(settings.cutoff)} or more"
     rule = "A requirement passes if its whole interval meets it, and fails if the value misses it."
     if assessment.confidence is None:
@@ -112,7 +117,7 @@ def _questions(assessment: Assessment) -> Table:
 
 def _standing(assessment: Assessment, question: Question) -> Cell:
     if question.use not in assessment.uses:
-        return Cell("Left out", f"Only {question.use} admits it, and the spec does not declare that use.")
+        return Cell("Left out", f"No declared use admits them. Each {question.blind_spot}")
     result = assessment.uses[question.use]
     if question.output not in (None, assessment.model.output):
         return Cell(
@@ -174,8 +179,6 @@ def provenance(assessment: Assessment, title: str = "Digests and versions") -> T
     digests = assessment.digests
     files, rest = first([*digests.contracts.items(), *digests.documents.items()])
     codes = [("Spec", digests.spec), ("Data", digests.data), ("Model files", digests.model), *files]
-    if assessment.mlflow:
-        codes.append(("MLflow run", assessment.mlflow.run_id))
     versions = ", ".join(f"{name} {version}" for name, version in assessment.versions.items())
     rows = facts(
         [*((name, Cell(code, style="code")) for name, code in codes if code), ("Versions", versions)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
 from governance.engine.assessment import Verdict
+from governance.report.plain import visible
 
 Chart = dict[str, Any]  # JSON for page.js, from charts.py
 Tone = Literal["", "caution", "alarm"]
@@ -25,7 +26,8 @@ class Cell:
 class Block:
     kind: ClassVar[str]
     title: str = ""
-    caption: str = ""
+    lead: str = ""  # a finding, above the block
+    caption: str = ""  # how to read it, below
     half: bool = False  # shares its line with the next block
     tone: Tone = ""
 
@@ -88,6 +90,15 @@ class Section:
     anchor: str
     title: str
     blocks: Sequence[Block]
+
+
+def short(text: str, most: int = 60) -> str:
+    """A user's text, cut so that no name or label can crowd out the page."""
+    return visible(text if len(text) <= most else f"{text[: most * 2 // 3]}…{text[-most // 3 :]}")
+
+
+def sentence(words: str) -> str:
+    return words and f"{words[0].upper()}{words[1:].rstrip('.')}."
 
 
 def badge(verdict: Verdict) -> Cell:

@@ -7,7 +7,7 @@ from governance.engine.charts import Band, Decomposition, QueueDetail
 from governance.metrics.display import number
 from governance.report.figures import NO_INTERVAL, NO_VALUE, level, percent
 from governance.report.sections import charts
-from governance.report.sections.blocks import Block, Cell, Figure, Folded, Table, facts, headers
+from governance.report.sections.blocks import Block, Cell, Figure, Folded, Table, headers
 
 BY_PREDICTION = "Band of predictions, lowest first"
 
@@ -26,8 +26,8 @@ def reliability(assessment: Assessment, queue: QueueDetail) -> Iterator[Block]:
 
 def reading(assessment: Assessment) -> str:
     return (
-        "Each band is about a tenth of the population. Where the line misses a band's "
-        f"{level(assessment.confidence)} interval, the model is off for that band."
+        "Each band is about a tenth of the population; tied rows stay together. Where the line misses "
+        f"a band's {level(assessment.confidence)} interval, the model is likely to be off for that band."
     )
 
 
@@ -35,11 +35,19 @@ def decomposition(parts: Decomposition, score: str) -> Table:
     values = {
         "Predicting the mean for all": parts.uncertainty,
         "Less what the model tells apart": parts.discrimination,
-        "Plus miscalibration": parts.miscalibration,
-        score: parts.score,
+        "Plus miscalibration, which could be removed": parts.miscalibration,
+        "The model as it stands": parts.score,
     }
-    rows = facts([(name, Cell(number(value), style="number")) for name, value in values.items()])
-    return Table((), rows, title="Would recalibrating be enough?", caption=parts.summary, half=True)
+    rows = [
+        [
+            Cell(name),
+            Cell(number(value), style="number"),
+            Cell(f"{value / parts.uncertainty:,.1%}" if parts.uncertainty else "", style="number"),
+        ]
+        for name, value in values.items()
+    ]
+    columns = headers("Part", numbers=(score, "Against the mean"))
+    return Table(columns, rows, title="Would recalibrating be enough?", lead=parts.summary, half=True)
 
 
 def band_table(bands: Sequence[Band], write: Callable[[float], str]) -> Table:

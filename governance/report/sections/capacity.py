@@ -7,8 +7,8 @@ from typing import Any
 from governance.engine.assessment import Assessment
 from governance.engine.charts import Curve, QueueDetail
 from governance.metrics.display import money, number
-from governance.report.figures import NO_VALUE, cases, percent
-from governance.report.sections.blocks import Cell, Control, Table, headers
+from governance.report.figures import NO_VALUE, cases, percent, round_percent
+from governance.report.sections.blocks import Cell, Control, Table, headers, short
 
 _Column = tuple[str, Callable[[Curve], Sequence[float | None] | None], Callable[[float], str]]
 
@@ -30,7 +30,7 @@ def control(assessment: Assessment, queue: QueueDetail, model: Curve, rivals: di
     def step(index: int) -> dict[str, Any]:
         return {
             "share": queue.shares[index],
-            "label": share_label(queue, index),
+            "label": round_percent(queue.shares[index]),
             "sentence": _sentence(queue, index, model, rivals, unit),
             "cells": [
                 _written(read(curve), index, write) for _, curve in orders for _, read, write in columns
@@ -51,11 +51,6 @@ def control(assessment: Assessment, queue: QueueDetail, model: Curve, rivals: di
     return Control(steps, start, readout, caption=caption)
 
 
-def share_label(queue: QueueDetail, index: int) -> str:
-    """'5%' for 713 rows of 14,266: a whole number of rows seldom makes a round share."""
-    return f"{float(f'{100 * queue.shares[index]:.3g}'):g}%"
-
-
 def _written(values: Sequence[float | None] | None, index: int, write: Callable[[float], str]) -> str:
     value = values[index] if values else None
     return NO_VALUE if value is None else write(value)
@@ -71,8 +66,8 @@ def _sentence(
         outcome, ours, theirs = "events", model.events, rival and rival.events
     held, other = ours[index], (theirs or queue.shares)[index]
     sentence = (
-        f"The top {share_label(queue, index)} ({cases(queue.sizes[index])} of {cases(queue.cases)}) "
-        f"holds {percent(held)} of {outcome} against {percent(other)} for {name}{_gap(held, other)}."
+        f"The top {round_percent(queue.shares[index])} ({cases(queue.sizes[index])} of {cases(queue.cases)}) "
+        f"holds {percent(held)} of {outcome} against {percent(other)} for {short(name)}{_gap(held, other)}."
     )
     if model.net_value:
         sentence += f" Its net value is {money(model.net_value[index], unit)}"

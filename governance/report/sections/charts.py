@@ -7,14 +7,14 @@ from governance.engine.assessment import Verdict
 from governance.engine.charts import Band
 from governance.metrics.measurement import Measurement
 from governance.report.figures import Scale
-from governance.report.sections.blocks import Cell, Chart
+from governance.report.sections.blocks import Cell, Chart, short
 
 Role = Literal["model", "other", "perfect", "random"]
 Values = Sequence[float | None]
 
 
 def series(name: str, role: Role, x: Values, y: Values) -> dict[str, Any]:
-    return {"name": name, "role": role, "x": x, "y": y}
+    return {"name": short(name), "role": role, "x": x, "y": y}
 
 
 def lines(x: str, y: str, curves: Sequence[dict[str, Any]], *, percent: bool, **options: Any) -> Chart:

@@ -57,6 +57,7 @@ def sections(comparison: Comparison) -> list[Section]:
 def _contenders(comparison: Comparison, use: Use) -> Table:
     result = comparison.uses[use]
     scale = scale_of(comparison.assessments[next(iter(result.models))], result.metric)
+    signed = replace(scale, difference=True)
     strips = Strips(scale, (each.measured for each in result.models.values()))
     rows = []
     for name, contender in result.models.items():
@@ -64,7 +65,7 @@ def _contenders(comparison: Comparison, use: Use) -> Table:
         lead = Cell(style="number")
         if known:
             _, best = min(known)
-            lead = measures.cell(replace(scale, difference=True), contender.leads[best])
+            lead = Cell(signed.lead(contender.leads[best]), signed.interval(contender.leads[best]), "number")
         own = Cell(name, "Better supported" if name == result.better_supported else "", "name")
         rows.append(
             [
@@ -76,7 +77,7 @@ def _contenders(comparison: Comparison, use: Use) -> Table:
             ]
         )
     columns = headers(
-        summary.USE_TITLES[use], "Model", numbers=("Lead over the best other", scale.metric.title)
+        summary.USE_TITLES[use], "Model", numbers=("Against the best other", scale.metric.title)
     )
     caption = (
         f"Each verdict is on the model's own requirements. Intervals are {level(result.confidence)}, "

@@ -7,7 +7,7 @@ from governance.engine.assessment import Assessment, UseResult
 from governance.engine.charts import CostDetail, ErrorBin
 from governance.metrics.display import exact, money, number
 from governance.report import summary
-from governance.report.figures import percent, scale_of
+from governance.report.figures import percent, scale_of, typed_money
 from governance.report.sections import calibration, charts, measures
 from governance.report.sections.blocks import Block, Cell, Figure, Section, Table, Tile, Tiles, facts, first
 
@@ -21,8 +21,7 @@ def section(assessment: Assessment, result: UseResult, cost: CostDetail) -> Sect
     blocks += _double_lifts(assessment, result, cost)
     if cost.errors:
         blocks.append(_errors(assessment, cost))
-    if losses := _large_losses(assessment, cost):
-        blocks.append(Table((), losses, title="The largest losses", half=True))
+    blocks.append(Table((), _large_losses(assessment, cost), title="The largest losses", half=True))
     if cost.decomposition:
         blocks.append(calibration.decomposition(cost.decomposition, "Mean squared error"))
     if cost.deciles:
@@ -52,11 +51,9 @@ def _answers(assessment: Assessment, result: UseResult, cost: CostDetail) -> Ite
     ratio = result.metrics["total_ratio"]
     if ratio.value is not None:
         gap = round(100 * abs(ratio.value - 1), 1)
-        yield Tile(
-            "Is the total right?",
-            f"{exact(gap)}% too {'high' if ratio.value > 1 else 'low'}" if gap else "It matches",
-            f"{money(cost.predicted_total, unit)} predicted against {money(cost.observed_total, unit)} observed.",
-        )
+        headline = f"{exact(gap)}% too {'high' if ratio.value > 1 else 'low'}" if gap else "It matches"
+        predicted, observed = money(cost.predicted_total, unit), money(cost.observed_total, unit)
+        yield Tile("Is the total right?", headline, f"{predicted} predicted against {observed} observed.")
     if (mae := result.metrics["mae"].value) is not None:
         detail = f"The mean size of the error (MAE), {_each(assessment)}."
         for name in measures.rivals(result)[:1]:
@@ -84,10 +81,7 @@ def _double_lifts(assessment: Assessment, result: UseResult, cost: CostDetail) -
 
 
 def _errors(assessment: Assessment, cost: CostDetail) -> Figure:
-    rows = [
-        {"label": _span(each), "share": each.share, "text": percent(each.share), "under": _is_under(each)}
-        for each in cost.errors
-    ]
+    rows = [{"label": _span(each), "share": each.share, "under": _is_under(each)} for each in cost.errors]
     chart = charts.bars("Share of the population", _axis(assessment, "Observed less predicted"), rows)
     caption = (
         "Bins widen about threefold at each step, so the tails stay in view. Above 0, the model was too low."
@@ -112,9 +106,10 @@ def _span(errors: ErrorBin) -> str:
 def _large_losses(assessment: Assessment, cost: CostDetail) -> list[list[Cell]]:
     unit, cap, above = assessment.target.unit, assessment.settings.large_loss_cap, cost.above_cap
     pairs: list[tuple[str, str | Cell | None]] = []
-    if cap is not None:
-        scale = scale_of(assessment, "capped_rmse")
-        pairs.append(("Cap", Cell(scale.limit(cap), "It limits capped RMSE, and no other metric.")))
+    if cap is None:
+        pairs.append(("Cap", Cell("None declared", "Every loss counts in full, in every metric.")))
+    else:
+        pairs.append(("Cap", Cell(typed_money(cap, unit), "It limits capped RMSE, and no other metric.")))
     if above and above.rows is None:
         pairs.append(("Above the cap", "Withheld: so few rows that figures would expose them."))
     elif above:
@@ -124,6 +119,9 @@ def _large_losses(assessment: Assessment, cost: CostDetail) -> list[list[Cell]]:
             pairs.append(
                 ("Cost above it", Cell(money(above.amount, unit), f"{share}Capped RMSE does not see it."))
             )
+    if cost.ten_largest_errors is not None:
+        note = "The larger this is, the more RMSE and R² hang on a few rows."
+        pairs.append(("Ten largest", Cell(f"{percent(cost.ten_largest_errors)} of all squared error", note)))
     if cost.tail_index is not None:
         note = "Hill's estimate. Under 3, the tail is too heavy for an interval on uncapped squared error."
         pairs.append(("Tail index", Cell(number(cost.tail_index), note)))

@@ -4,6 +4,7 @@ from governance.engine.assessment import Assessment, UseResult
 from governance.metrics.measurement import Measurement
 from governance.metrics.questions import Use
 from governance.metrics.registry import METRICS
+from governance.report import summary
 from governance.report.figures import Scale, level, scale_of
 from governance.report.sections.blocks import Block, Cell, Table, first, headers, notes
 
@@ -13,8 +14,7 @@ _DIRECTIONS = {"higher": "Higher is better.", "lower": "Lower is better.", "clos
 
 def rivals(result: UseResult) -> list[str]:
     """The baselines, starting with those that a requirement names, and of those the ones not beaten."""
-    requirements = sorted(result.requirements, key=lambda each: each.verdict == "pass")
-    named = [each.baseline for each in requirements if each.baseline]
+    named = [each.baseline for each in summary.worst_first(result.requirements) if each.baseline]
     return list(dict.fromkeys([*named, *result.baselines]))
 
 
@@ -36,7 +36,7 @@ def blocks(assessment: Assessment, use: Use) -> list[Block]:
     found: list[Block] = [_table(assessment, result, beside)]
     if others:
         found.append(_other_baselines(assessment, result, others))
-    return found + notes("Where a value or an interval is missing", _gaps(result))
+    return found + notes("Where a value or an interval is missing", _gaps(result, beside))
 
 
 def _table(assessment: Assessment, result: UseResult, names: list[str]) -> Table:
@@ -73,9 +73,12 @@ def _other_baselines(assessment: Assessment, result: UseResult, names: list[str]
     return Table(headers("Baseline", numbers=columns), rows, title="The other baselines", caption=caption)
 
 
-def _gaps(result: UseResult) -> list[str]:
+def _gaps(result: UseResult, baselines: list[str]) -> list[str]:
+    """Each reason once, with the figures that it applies to."""
+    owners = {"": result.metrics} | {f" of {name}": result.baselines[name].metrics for name in baselines}
     titles: dict[str, list[str]] = {}
-    for name, measured in result.metrics.items():
-        if measured.reason:
-            titles.setdefault(measured.reason, []).append(METRICS[name].title)
-    return [f"{', '.join(names)}: {reason.rstrip('.')}." for reason, names in titles.items()]
+    for owner, metrics in owners.items():
+        for name, measured in metrics.items():
+            if measured.reason and (not owner or measured.reason != result.metrics[name].reason):
+                titles.setdefault(measured.reason, []).append(METRICS[name].title + owner)
+    return [f"{', '.join(names)}: {reason}." for reason, names in titles.items()]

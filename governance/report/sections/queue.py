@@ -7,7 +7,7 @@ from governance.engine.assessment import Assessment, UseResult
 from governance.engine.charts import Curve, QueueDetail
 from governance.metrics.display import exact, money
 from governance.report import summary
-from governance.report.figures import cases, percent, scale_of, typed_money
+from governance.report.figures import cases, percent, round_percent, scale_of, typed_money
 from governance.report.sections import calibration, capacity, charts, measures
 from governance.report.sections.blocks import Block, Figure, Section, Tile, Tiles, first, notes
 
@@ -62,7 +62,7 @@ def capture_figures(queue: QueueDetail, orders: list[Order], rest: str) -> Itera
 
 
 def _declared(queue: QueueDetail) -> dict[str, Any]:
-    return {"declared": queue.size / queue.cases}
+    return {"declared": queue.shares[queue.declared] if queue.declared else queue.size / queue.cases}
 
 
 class _Curves:
@@ -82,7 +82,7 @@ class _Curves:
         yield capacity.control(self.assessment, self.queue, self.model, self.rivals)
         if self.model.net_value:
             yield from self._economics(self.model.net_value)
-        yield self._roc()
+        yield from (self._precision(), self._roc())
 
     def _economics(self, net_value: tuple[float, ...]) -> Iterator[Figure]:
         queue, unit = self.queue, self.assessment.target.unit
@@ -90,7 +90,7 @@ class _Curves:
         best = queue.shares[queue.best or 0]
         # Reviewing everyone can lose so much that it would flatten the part that is worth a look.
         view["upTo"] = min(1.0, max(0.2, 2.5 * best, 2.5 * view["declared"]))
-        peak = {"x": best, "y": net_value[queue.best], "label": "Best"} if queue.best else None
+        peak = {"x": best, "y": net_value[queue.best], "label": "Best", "above": True} if queue.best else None
         y = f"Net value ({unit})" if unit else "Net value"
         drawn = _by_capacity(self.orders, lambda curve: curve.net_value)
         chart = charts.lines(SELECTED, y, drawn, percent=False, point=peak, **view)
@@ -99,6 +99,15 @@ class _Curves:
         chart = charts.lines(SELECTED, "Net value over the cost of the reviews", drawn, percent=True, **view)
         caption = "Above 0%, the queue as a whole pays for its reviews."
         yield Figure(chart, title="Return on investment by capacity", caption=caption, half=True)
+
+    def _precision(self) -> Figure:
+        rate = self.queue.events / self.queue.cases
+        drawn = _by_capacity(self.orders, lambda curve: curve.precision)
+        drawn.append(charts.series("Random", "random", (0, 1), (rate, rate)))
+        y = "Share of the queue that is events"
+        chart = charts.lines(SELECTED, y, drawn, percent=True, **_declared(self.queue))
+        caption = "How often a review finds an event, as the queue grows."
+        return Figure(chart, title="Precision by capacity", caption=caption, half=True)
 
     def _roc(self) -> Figure:
         drawn = [
@@ -116,14 +125,12 @@ class _Curves:
 
 def _assumptions(assessment: Assessment) -> str:
     settings, unit = assessment.settings, assessment.target.unit
-    base = (
-        f"{typed_money(settings.value_per_event, unit)} for each event"
-        if settings.value_per_event
-        else "the cost"
-    )
+    found = "the cost that it finds"
+    if settings.value_per_event:
+        found = f"{typed_money(settings.value_per_event, unit)} for each event that it finds"
     return (
-        f"The spec assumes that a review costs {typed_money(settings.cost_per_review or 0, unit)} and saves "
-        f"{exact(100 * (settings.effectiveness or 0))}% of {base} that it finds. Nothing here tests that."
+        f"The spec assumes that a review costs {typed_money(settings.cost_per_review or 0, unit)} and "
+        f"saves {exact(100 * (settings.effectiveness or 0))}% of {found}. Nothing here tests that."
     )
 
 
@@ -145,7 +152,7 @@ def _size(assessment: Assessment, queue: QueueDetail) -> Tile:
         advice = (
             "" if assessment.settings.effectiveness else " Give the spec economics to find the best size."
         )
-        detail = f"That is {percent(queue.size / queue.cases)} of {cases(queue.cases)}.{advice}"
+        detail = f"That is {round_percent(queue.size / queue.cases)} of {cases(queue.cases)}.{advice}"
         return Tile(question, f"{cases(queue.size)} declared", detail)
     net_value = queue.model.net_value[queue.best]
     if net_value <= 0:
@@ -156,7 +163,7 @@ def _size(assessment: Assessment, queue: QueueDetail) -> Tile:
     )
     return Tile(
         question,
-        f"{cases(queue.sizes[queue.best])}, the top {capacity.share_label(queue, queue.best)}",
+        f"{cases(queue.sizes[queue.best])}, the top {round_percent(queue.shares[queue.best])}",
         detail,
     )
 
@@ -180,11 +187,10 @@ def _ties(queue: QueueDetail) -> list[str]:
     if not (ties := queue.ties):
         return []
     ranges = {"capture": ties.capture, "amount capture": ties.amount_capture}
-    return [
-        f"{ties.rows:,} rows tie for the last {cases(ties.slots)} places, and the figures share those evenly.",
-        *(
-            f"In the worst order of those rows {name} is {percent(ends[0])}, and in the best {percent(ends[1])}."
-            for name, ends in ranges.items()
-            if ends
-        ),
+    shared = f"{ties.rows:,} rows tie for {cases(ties.slots)} of the places, and share them evenly."
+    spreads = [
+        f"In the worst order of those rows, {name} is {percent(ends[0])}; in the best, {percent(ends[1])}."
+        for name, ends in ranges.items()
+        if ends and ends[0] != ends[1]
     ]
+    return [shared, *spreads]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from governance.engine.assessment import Assessment, GroupResult, RequirementResult, UseResult
+from governance.engine.privacy import MIN_ROWS
 from governance.metrics.declaration import Metric
 from governance.metrics.measurement import Measurement
 from governance.metrics.questions import AGGREGATE_BALANCE, Use
@@ -21,26 +23,35 @@ from governance.report.sections.blocks import (
     first,
     headers,
     notes,
+    short,
 )
 from governance.report.sections.charts import Strips
 
 _MOST_GROUPS = 15  # of one column
-_MOST_COLUMNS = 12  # of one use
+_MOST_PLOTS = 12  # of one use
 
 
 def section(assessment: Assessment) -> Section:
-    blocks: list[Block] = []
-    for use, result in assessment.uses.items():
-        required = sorted(
-            (each for each in result.requirements if each.per), key=lambda each: each.verdict == "pass"
-        )
-        names = dict.fromkeys([*(each.per for each in required if each.per), *result.segments])
-        shown, rest = first(list(names), _MOST_COLUMNS)
-        for name in shown:
-            column = _Column(assessment, use, name)
-            blocks += column.blocks([each for each in required if each.per == name])
-        blocks += notes("Other columns", [rest] if rest else [])
+    blocks = [block for use in assessment.uses for block in _use(assessment, use)]
     return Section("segments", "Segments and periods", blocks)
+
+
+def _use(assessment: Assessment, use: Use) -> Iterator[Block]:
+    """Requirements that did not pass come first, and columns that have no requirement last."""
+    result = assessment.uses[use]
+    plots: list[tuple[str, RequirementResult | None]] = [
+        (each.per, each) for each in summary.worst_first(result.requirements) if each.per
+    ]
+    plots += [(name, None) for name in result.segments if name not in dict(plots)]
+    shown, rest = first(plots, _MOST_PLOTS)
+    tabled = set()
+    for name, requirement in shown:
+        column = _Column(assessment, use, name)
+        yield column.judged(requirement) if requirement else column.unjudged()
+        if name not in tabled:
+            tabled.add(name)
+            yield column.every_metric(list(requirement.groups) if requirement else column.worst_first)
+    yield from notes(f"{summary.USE_TITLES[use]}: other breakdowns", [rest] if rest else [])
 
 
 @dataclass(frozen=True)
@@ -57,24 +68,20 @@ class _Column:
     def groups(self) -> dict[str, GroupResult]:
         return self.result.segments[self.name]
 
-    def blocks(self, requirements: list[RequirementResult]) -> Iterator[Block]:
-        if requirements:
-            yield from map(self._judged, requirements)
-            order = list(requirements[0].groups)
-        else:
-            metric = _telling(self.result)
-            order = sorted(
-                self.groups, key=lambda label: _standing(metric, self._measured(label, metric.name))
-            )
-            yield self._unjudged(metric, order)
-        yield self._every_metric(order)
+    @cached_property
+    def worst_first(self) -> list[str]:
+        metric = _telling(self.result)
+        return sorted(self.groups, key=lambda label: _standing(metric, self._measured(label, metric.name)))
 
     def _measured(self, label: str, metric: str) -> Measurement:
         return self.groups[label].metrics.get(metric, Measurement())
 
     def _label(self, label: str) -> list[Cell]:
         rows = self.groups[label].rows
-        return [Cell(label, style="name"), Cell("withheld" if rows is None else f"{rows:,}", style="number")]
+        return [
+            Cell(short(label), style="name"),
+            Cell("withheld" if rows is None else f"{rows:,}", style="number"),
+        ]
 
     def _headers(self, measure: str, confidence: float | None, strips: Strips) -> list[Cell]:
         return [
@@ -82,7 +89,7 @@ class _Column:
             strips.axis(),
         ]
 
-    def _judged(self, requirement: RequirementResult) -> Table:
+    def judged(self, requirement: RequirementResult) -> Table:
         shown, rest = first(list(requirement.groups.items()), _MOST_GROUPS)
         scale = requirement_scale(self.assessment, requirement)
         strips = Strips(
@@ -100,18 +107,21 @@ class _Column:
         ]
         measure = f"Lead over {requirement.baseline}" if requirement.baseline else scale.metric.title
         tally = summary.tally(each.verdict for each in requirement.groups.values())
+        caption = f"Groups: {tally}. Worst first; the shaded range meets the requirement.{rest}"
         return Table(
             [Cell("Result"), *self._headers(measure, requirement.confidence, strips)],
             rows,
             title=f"{summary.USE_TITLES[self.use]}: {scale.metric.title} {requirement.test}",
-            caption=f"Groups: {tally}. Worst first; the shaded range meets the requirement.{rest}{self._withheld()}",
+            caption=caption + self._gaps({label: each.measured for label, each in shown}),
         )
 
-    def _unjudged(self, metric: Metric, order: list[str]) -> Table:
-        labels, rest = first(order, _MOST_GROUPS)
+    def unjudged(self) -> Table:
+        metric = _telling(self.result)
+        labels, rest = first(self.worst_first, _MOST_GROUPS)
         shown = {label: self._measured(label, metric.name) for label in labels}
         scale, overall = scale_of(self.assessment, metric.name), self.result.metrics[metric.name]
-        strips = Strips(scale, shown.values(), guide=overall.value)
+        limits = _overall_limits(self.result, metric)
+        strips = Strips(scale, shown.values(), *limits, guide=overall.value)
         rows = [
             [
                 *self._label(label),
@@ -124,18 +134,27 @@ class _Column:
         caption = "Worst first. No requirement applies to these groups."
         if overall.value is not None:
             caption += f" The dotted line is the whole population's {scale.value(overall)}."
+        if limits != (None, None):
+            caption += " The shaded range is required of the whole, and shown here as a guide."
         return Table(
             self._headers(metric.title, self.assessment.confidence, strips),
             rows,
             title=f"{summary.USE_TITLES[self.use]}: {metric.title} by {self.name}",
-            caption=caption + rest + self._withheld(),
+            caption=caption + rest + self._gaps(shown),
         )
 
-    def _withheld(self) -> str:
+    def _gaps(self, shown: dict[str, Measurement]) -> str:
+        """How many groups are withheld, and one example of why another has no value or interval."""
         count = sum(group.rows is None for group in self.groups.values())
-        return f" Groups withheld for having under 11 rows: {count:,}." if count else ""
+        withheld = f" Groups withheld for having under {MIN_ROWS} rows: {count:,}." if count else ""
+        reasons = (
+            f" For {short(label)}, {measured.reason}."
+            for label, measured in shown.items()
+            if measured.reason and self.groups[label].rows
+        )
+        return withheld + next(reasons, "")
 
-    def _every_metric(self, order: list[str]) -> Table:
+    def every_metric(self, order: list[str]) -> Table:
         scales = [scale_of(self.assessment, name) for name in self.result.metrics]
         labels, rest = first([label for label in order if self.groups[label].rows is not None], _MOST_GROUPS)
         rows = [
@@ -155,6 +174,16 @@ def _telling(result: UseResult) -> Metric:
     balance = [metric for metric in required if metric.question is AGGREGATE_BALANCE]
     free_of_size = [metric for metric in required if metric.unit != "money"]
     return (balance or free_of_size or required)[0]
+
+
+def _overall_limits(result: UseResult, metric: Metric) -> tuple[float | None, float | None]:
+    limits = (
+        (each.at_least, each.at_most)
+        for each in result.requirements
+        if each.metric == metric.name and not each.baseline and not each.per
+    )
+    # A group's net value is a part of the whole's, so the whole's limit says nothing of it.
+    return (None, None) if metric.needs == "economics" else next(limits, (None, None))
 
 
 def _standing(metric: Metric, measured: Measurement) -> tuple[bool, float]:

@@ -15,6 +15,7 @@ from governance.report.sections.blocks import (
     badge,
     first,
     notes,
+    sentence,
 )
 from governance.report.sections.charts import Strips
 
@@ -53,8 +54,8 @@ def evidence(assessment: Assessment) -> list[Block]:
 
 def _requirements(assessment: Assessment, use: Use) -> Table:
     requirements = assessment.uses[use].requirements
-    if len(requirements) > _MOST_REQUIREMENTS:  # only passes may be left out
-        requirements = tuple(sorted(requirements, key=lambda each: each.verdict == "pass"))
+    if len(requirements) > _MOST_REQUIREMENTS:  # passes are the first to be left out
+        requirements = tuple(summary.worst_first(requirements))
     shown, rest = first(requirements, _MOST_REQUIREMENTS)
     headers = [
         Cell(summary.USE_TITLES[use]),
@@ -69,9 +70,9 @@ def _row(assessment: Assessment, requirement: RequirementResult) -> list[Cell]:
     line = summary.requirement_line(assessment, requirement)
     scale, measured = requirement_scale(assessment, requirement), requirement.measured
     strips = Strips(scale, [measured], requirement.at_least, requirement.at_most)
-    note = line.note[:1].upper() + line.note[1:]
+    note = sentence(line.note)
     if requirement.verdict != "pass":
-        note = f"{note}. {requirement.reason}" if note else requirement.reason
+        note = f"{sentence(summary.own_confidence(assessment, requirement))} {requirement.reason}".strip()
     return [
         badge(line.verdict),
         Cell(line.label, note, "name"),

@@ -20,6 +20,7 @@
   };
 
   const percent = d3.format(",~%");
+  const share = (value) => (value < 0.001 ? "<0.1%" : d3.format(".1%")(value));
   const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
   const amount = (value) => (Math.abs(value) >= 1e4 ? compact(value) : d3.format(",~r")(value)).replace("-", "\u2212");
   const ticks = (chart) => (chart.percent ? percent : amount);
@@ -52,7 +53,7 @@
   function frame(chart, width, x, y, marks) {
     return Plot.plot({
       width,
-      height: Math.min(320, Math.max(240, 0.6 * width)),
+      height: Math.min(width > 700 ? 380 : 320, Math.max(240, 0.6 * width)),
       marginLeft: 48,
       marginRight: 16,
       marginTop: 28,
@@ -89,7 +90,7 @@
       const at = [[chart.point.x, chart.point.y]];
       marks.push(
         Plot.dot(at, { r: 5, symbol: "diamond2", fill: INK, stroke: "white" }),
-        Plot.text(at, { text: () => chart.point.label, dy: -14, ...halo }),
+        Plot.text(at, { text: () => chart.point.label, ...(chart.point.above ? { dy: -16 } : { dx: 12, dy: 8, textAnchor: "start" }), ...halo }),
       );
     }
     return [frame(chart, width, { domain: [0, upTo], tickFormat: percent, ticks: 5 }, {}, marks), legend(series)];
@@ -121,7 +122,7 @@
       y: { label: chart.y, labelAnchor: "top", domain: labels, tickSize: 0, padding: 0.2 },
       marks: [
         Plot.barX(chart.bars, { x: "share", y: "label", fill: (bar) => (bar.under ? MODEL : "#9db8d6") }),
-        Plot.text(chart.bars, { x: "share", y: "label", text: "text", textAnchor: "start", dx: 5, fill: INK }),
+        Plot.text(chart.bars, { x: "share", y: "label", text: (bar) => share(bar.share), textAnchor: "start", dx: 5, fill: INK }),
         Plot.ruleX([0], { stroke: MUTED }),
       ],
     })];
@@ -144,10 +145,13 @@
       Plot.ruleX(limits, { stroke: INK }),
       Plot.ruleX([chart.guide], { stroke: INK, strokeDasharray: "1 3" }),
       chart.labels.map(([limit, text], index, all) => {
-        // Two limits' labels lean apart, so that a narrow range cannot make them collide.
+        // Labels lean away from each other and from the edges, so that none collides or is cut off.
         const close = all.length > 1 && all[1][0] - all[0][0] < 0.25 * (right - left);
-        const textAnchor = close ? ["end", "start"][index] : "middle";
-        return Plot.text([limit], { x: limit, text: () => text, frameAnchor: "bottom", dy: 13, textAnchor });
+        const x = (size.width * (limit - left)) / (right - left);
+        const half = 3.2 * text.length;
+        const middle = x + (close ? (index ? half : -half) : 0);
+        const dx = Math.max(half, Math.min(size.width - half, middle)) - x;
+        return Plot.text([limit], { x: limit, text: () => text, frameAnchor: "bottom", dx, dy: 13 });
       }),
     ];
     if (chart.low !== null && chart.high !== null) {
