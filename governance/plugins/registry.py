@@ -1,5 +1,10 @@
-"""The registry store that MLflow finds by entry point."""
+"""The registry store for governed+sqlite:// and governed+postgresql:// URIs."""
 
 
-def governed_store(store_uri: str) -> object:
-    raise NotImplementedError(store_uri)
+def governed_store(store_uri: str, tracking_uri: str | None = None) -> object:
+    from mlflow.environment_variables import MLFLOW_ENABLE_WORKSPACES
+
+    from governance.approval.store import GovernedStore, GovernedWorkspaceStore
+
+    kind = GovernedWorkspaceStore if MLFLOW_ENABLE_WORKSPACES.get() else GovernedStore  # type: ignore[no-untyped-call]
+    return kind(store_uri.partition("+")[2], tracking_uri)

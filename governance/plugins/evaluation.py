@@ -1,0 +1,144 @@
+"""An `mlflow.models.evaluate` call as an assessment."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow.models import Model
+from mlflow.models.evaluation import EvaluationResult
+from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact
+
+from governance import evidence
+from governance.api.assess import Predict, assess
+from governance.api.publish import Destination, recorder_here
+from governance.approval.model_files import fetched
+from governance.errors import DataError, Problem, SpecError, listed, suggestion
+from governance.metrics.questions import Use
+from governance.metrics.registry import find_metric
+from governance.spec.load import load_spec
+from governance.spec.model import Spec
+from governance.tracking.entry import metric_values
+
+
+def evaluate(
+    *,
+    model_type: Any,
+    dataset: Any,
+    run_id: str,
+    evaluator_config: dict[str, Any],
+    model: Any = None,
+    predictions: str | None = None,
+    extra_metrics: Any = None,
+    custom_artifacts: Any = None,
+    **_: Any,
+) -> Any:
+    """The whole spec is assessed and logged. What is returned is about the use in `model_type`."""
+    path = Path(evaluator_config["spec"])
+    destination = Destination(None, lambda: recorder_here(run_id))
+    with destination.recording_refusals([path]):
+        spec = load_spec(path)
+        use = _declared(spec, model_type)
+        if problems := [
+            *_against_extras(spec, use, extra_metrics, custom_artifacts),
+            *_mismatches(spec, dataset),
+        ]:
+            raise evidence.refusal(problems)
+        assessment = assess(spec, _frame(dataset, run_id), predict=_predictor(spec, model, predictions))
+    assessment = destination.publish(assessment, [spec])
+    client, holder = mlflow.MlflowClient(), assessment.mlflow.run_id if assessment.mlflow else run_id
+    metrics = {key: value for key, value in metric_values(assessment).items() if key.startswith(f"{use}/")}
+    metrics[f"{use}/passed"] = passed = float(assessment.uses[use].verdict == "pass")
+    client.log_metric(holder, f"{use}/passed", passed)
+    location = f"{client.get_run(holder).info.artifact_uri}/{destination.json_name}"
+    artifact = JsonEvaluationArtifact(location, assessment.to_dict())  # type: ignore[no-untyped-call]
+    return EvaluationResult(metrics, {"assessment": artifact}, run_id)  # type: ignore[no-untyped-call]
+
+
+def _declared(spec: Spec, model_type: Any) -> Use:
+    for use in spec.uses:
+        if use == model_type:
+            return use
+    message = f"model_type is the use to judge, and this spec does not declare {model_type!r}. "
+    raise SpecError(
+        spec.source.problem("undeclared-use", message + f"Give {listed(spec.uses)}.", "intended_use")
+    )
+
+
+def _against_extras(spec: Spec, use: Use, extra_metrics: Any, custom_artifacts: Any) -> Iterator[Problem]:
+    """An admitted metric is measured anyway, by our definition, so no extra metric's function is run."""
+    for extra in extra_metrics or ():
+        name = str(getattr(extra, "name", None) or getattr(extra, "__name__", extra))
+        if metric := find_metric(name):
+            objection = evidence.against_use(metric, use) or evidence.against_output(
+                metric, spec.model.output, "the model"
+            )
+            if not objection and (lacking := spec.lacks(metric)):
+                yield spec.source.problem(
+                    "missing-key", f"{metric.name} needs {lacking}.", "intended_use", use
+                )
+        else:
+            admitted = [each.name for each in spec.metrics(use, spec.model)]
+            objection = f"'{name}' is not a metric that {use} admits. {suggestion(name, admitted)}"
+        yield from evidence.problems([objection], "extra_metrics")
+    if custom_artifacts:
+        yield Problem(
+            "bad-call", "This evaluator does not run custom_artifacts. Log them to the run yourself."
+        )
+
+
+def _mismatches(spec: Spec, dataset: Any) -> Iterator[Problem]:
+    """Otherwise the call would name one column, and the verdict be about another."""
+    named = {
+        "target": ("targets", dataset.targets_name, spec.target.column),
+        "model": ("predictions", dataset.predictions_name, spec.model.column),
+    }
+    for section, (argument, given, column) in named.items():
+        if given is not None and str(given).strip().casefold() != column.casefold():
+            message = f"{argument}={given!r}, but {section}.column is '{column}'. Make them agree."
+            yield spec.source.problem("bad-call", message, section, "column")
+
+
+def _frame(dataset: Any, run_id: str) -> pd.DataFrame:
+    """The caller's table again: MLflow takes out the columns that the call names."""
+    frame = dataset.features_data
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(Problem("bad-call", "The data must be a pandas DataFrame, as a spec names columns."))
+    if len(frame) == dataset.SPARK_DATAFRAME_LIMIT and _from_spark(dataset, run_id):
+        message = (
+            f"MLflow keeps only the first {len(frame):,} rows of a Spark table. "
+            "Use governance.check(spec, data=table), which assesses them all."
+        )
+        raise DataError(Problem("bad-call", message))
+    taken = {dataset.targets_name: dataset.labels_data, dataset.predictions_name: dataset.predictions_data}
+    return frame.assign(**{name: values for name, values in taken.items() if name is not None})
+
+
+def _from_spark(dataset: Any, run_id: str) -> bool:
+    """The evaluator is not told; but of a pandas table, the run has the exact number of rows."""
+    inputs = mlflow.MlflowClient().get_run(run_id).inputs
+    logged = [each.dataset for each in inputs.dataset_inputs] if inputs else []
+    return not any(each.digest == dataset.digest and "num_rows" in (each.profile or "") for each in logged)
+
+
+def _predictor(spec: Spec, model: Any, column: str | None) -> Predict:
+    if model is None:
+        return None
+    if spec.model.uri:
+        _require_same_model(spec, spec.model.uri, model)
+        return True  # from the files that are hashed: the caller's copy may have been altered in memory
+
+    def predict(features: Any) -> Any:
+        output = model.predict(features)
+        return output[column] if column and isinstance(output, pd.DataFrame | dict) else output
+
+    return predict
+
+
+def _require_same_model(spec: Spec, uri: str, model: Any) -> None:
+    with fetched(uri, spec.source.path.parent) as files:
+        named = Model.load(str(files.folder)).model_uuid
+    if named is None or named != getattr(getattr(model, "metadata", None), "model_uuid", None):
+        message = f"The model given to evaluate is not {uri}, which this spec is about."
+        raise SpecError(spec.source.problem("other-model", message, "model", "uri"))

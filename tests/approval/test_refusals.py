@@ -1,0 +1,249 @@
+"""What must never be promoted, verified or loaded."""
+
+import base64
+import json
+import shutil
+from datetime import timedelta
+
+import pytest
+
+import governance
+from governance.approval.envelope import APPROVAL_TAG, REVOCATION_TAG
+from governance.approval.records import Reviewer
+from tests import support
+from tests.approval.sites import COST, GOVERNED, PUBLIC, QUEUE, on, resealed, write_policy
+
+everywhere = on("plain", *GOVERNED)
+LAX = {"capacity": "10%", "require": [{"metric": "auc", "at_least": 0.55, "confidence": "none"}]}
+
+
+@everywhere
+def test_only_the_approved_use(site):
+    site.assert_refused("review_queue has no valid approval")
+    site.approve(QUEUE)
+    site.assert_refused("cost_estimation has no valid approval", "reserving", COST)
+    site.assert_allowed("triage", QUEUE)
+
+
+@everywhere
+def test_an_unlisted_key(site):
+    record = site.draft()
+    with pytest.raises(governance.GateError, match="not a reviewer's"):
+        site.approve(key="author")
+    site.plant(*resealed(record, "author", reviewer=Reviewer(name="risk", key=PUBLIC["author"])))
+    site.plant(*resealed(record, "author"))  # names the reviewer's key, but is not signed by it
+    site.assert_refused("not a reviewer's")
+
+
+@everywhere
+def test_one_reviewer_counted_twice(site):
+    site.policy(approvals_needed=2)
+    assert "1 of the 2" in site.approve().remarks[0]
+    site.approve(note="again")
+    site.plant(*resealed(site.draft(), reviewer=Reviewer(name="audit", key=PUBLIC["risk"] + " other")))
+    site.assert_refused("1 of the 2 approvals needed, from risk")
+    assert site.approve(key="audit").approved[0].reviewers == ("audit", "risk")
+    site.assert_allowed()
+
+
+@everywhere
+def test_an_expired_approval(site):
+    site.plant(*resealed(site.draft(), shift=-timedelta(days=365, seconds=1)))
+    site.assert_refused("expired on")
+
+
+@everywhere
+def test_a_revoked_approval_and_its_replay(site):
+    held_back = site.draft()
+    site.approve()
+    [approval] = site.records().items()
+    site.revoke(key="audit")
+    site.client.set_model_version_tag(site.name, "1", *approval)
+    site.client.set_model_version_tag(site.name, "1", *resealed(held_back, shift=timedelta(minutes=2)))
+    site.assert_refused("revoked by audit")
+    site.approve()
+    site.assert_allowed()
+
+
+@everywhere
+def test_an_edited_record(site):
+    site.approve(COST)
+    [(tag, value)] = site.records().items()
+    envelope = json.loads(value)
+    payload = base64.b64decode(envelope["payload"]).replace(
+        b'"use":"cost_estimation"', b'"use":"review_queue"'
+    )
+    site.plant(tag, json.dumps(envelope | {"payload": base64.b64encode(payload).decode()}))
+    site.assert_refused("has been edited")
+
+
+@everywhere
+def test_a_record_copied_to_another_model(site):
+    site.approve()
+    [record], original = site.records().items(), site.uri
+    site.client.copy_model_version(original, f"{site.name}-copy")
+    site.name += "-copy"
+    site.uri = f"models:/{site.name}/1"
+    site.plant(*record)
+    site.assert_refused(f"signed for {original}")
+
+
+@everywhere
+def test_a_model_deleted_and_recreated_with_the_same_files(site):
+    site.approve()
+    [record] = site.records().items()
+    site.client.delete_registered_model(site.name)
+    site.client.create_registered_model(site.name)
+    site.register()
+    site.plant(*record)
+    site.assert_refused("has since been deleted")
+
+
+@everywhere
+def test_files_changed_after_approval(site):
+    site.approve(QUEUE)
+    site.approve(COST)
+    site.change_files()
+    site.assert_refused("files have changed")
+
+
+@everywhere
+def test_a_lax_spec_under_a_strict_policy(site):
+    site.spec(uses={QUEUE: LAX})
+    with pytest.raises(governance.GateError, match="confidence: none"):
+        site.approve()
+    site.approve(policy=write_policy("own.yaml", floors={"confidence": "none"}))
+    site.assert_refused("wants at least 95% confidence")
+
+
+def test_files_that_are_gone(site):
+    site.approve()
+    shutil.rmtree(site.source.removeprefix("file://"))
+    site.assert_refused("Cannot read the files")
+
+
+@pytest.mark.parametrize(
+    ("changes", "why"),
+    [
+        ({"valid_for_days": 0}, "expired"),
+        ({"approvals_needed": 2}, "1 of the 2"),
+        ({"reviewers": {"audit": PUBLIC["audit"]}}, "not a reviewer's"),
+        ({"reviewers": {"risk": PUBLIC["author"]}}, "not a reviewer's"),
+        ({"floors": {"confidence": "99%"}}, "99% confidence"),
+        ({"floors": {"predictions": "reproduced"}}, "--predict"),
+        ({"floors": {QUEUE: {"require": [{"metric": "auc", "at_least": 0.6}]}}}, "auc at least 0.6"),
+    ],
+)
+def test_a_policy_tightened_after_approval(site, changes, why):
+    site.approve()
+    site.policy(**changes)
+    site.assert_refused(why)
+
+
+def test_a_record_cannot_outlast_the_policy_or_start_in_the_future(site):
+    record = site.draft()
+    site.plant(*resealed(record, shift=-timedelta(days=400), expires_at=record.expires_at))
+    site.assert_refused("expired")
+    site.plant(*resealed(record, shift=timedelta(days=1)))
+    site.assert_refused("in the future")
+
+
+def test_a_longer_term_in_a_later_policy_does_not_extend_a_record(site):
+    site.plant(*resealed(site.draft(), shift=-timedelta(days=400)))
+    site.policy(valid_for_days=1000)
+    site.assert_refused("expired")
+
+
+@pytest.mark.parametrize("what", ["spec", "data", "files"])
+def test_approvals_of_different_things_do_not_add_up(site, what):
+    site.policy(approvals_needed=2)
+    site.approve()
+    {
+        "spec": lambda: site.spec(confidence="96%"),
+        "data": lambda: support.claims(600, seed=1).to_csv("data.csv", index=False),
+        "files": site.change_files,
+    }[what]()
+    site.approve(key="audit")
+    site.assert_refused("same files, spec and data")
+
+
+def test_a_revocation_outlives_its_reviewer(site):
+    site.approve()
+    site.revoke(key="audit")
+    site.policy(reviewers={"risk": PUBLIC["risk"]})
+    site.assert_refused("revoked by SHA256:")
+
+
+def test_a_revocation_made_under_another_name_still_stands(site):
+    site.approve()
+    site.client.rename_registered_model(site.name, f"{site.name}-away")
+    with pytest.raises(governance.GateError, match="signed for"):
+        governance.verify(f"models:/{site.name}-away/1", use=QUEUE)
+    governance.revoke(f"models:/{site.name}-away/1", use=QUEUE, key="risk")
+    site.client.rename_registered_model(f"{site.name}-away", site.name)
+    site.assert_refused("revoked")
+
+
+def test_every_approval_must_be_renewed_after_a_revocation(site):
+    site.policy(approvals_needed=2)
+    site.approve()
+    site.approve(key="audit")
+    site.revoke(key="audit")
+    site.approve()
+    site.assert_refused("1 of the 2")
+    site.approve(key="audit")
+    site.revoke(key="audit")
+    site.assert_refused("revoked")
+
+
+def test_a_revocation_during_the_assessment_wins(site, monkeypatch):
+    from governance.api import assess
+
+    real = assess.assess
+    monkeypatch.setattr(
+        assess, "assess", lambda *given, **named: site.revoke(key="audit") and real(*given, **named)
+    )
+    with pytest.raises(governance.GateError, match="revoked by audit"):
+        site.approve()
+    site.assert_refused("revoked by audit")
+
+
+@on("plain")
+def test_an_overwritten_revocation_stands_until_a_new_approval(site):
+    site.approve()
+    site.plant(site.revoke().record, "nothing to see")
+    site.assert_refused("damaged")
+    site.approve()
+    site.assert_allowed()
+
+
+@pytest.mark.parametrize(
+    "garbage", ["", "null", "[]", '{"payload": 1}', '{"payload": "W10="}', "[" * 50_000], ids=len
+)
+def test_garbage_blocks_nobody(site, garbage):
+    site.plant(REVOCATION_TAG + "x", garbage)
+    site.approve()
+    site.plant(APPROVAL_TAG + "x", garbage)
+    site.assert_allowed()
+
+
+@pytest.mark.parametrize("alias", ["champion", "Champion", "prod-eu"])
+def test_an_unlisted_alias_needs_every_use_of_one_spec(site, alias):
+    site.approve(QUEUE)
+    with pytest.raises(governance.GateError, match="cost_estimation has no valid approval"):
+        governance.promote(site.uri, alias=alias)
+    site.spec(confidence="96%")
+    site.approve(COST)
+    with pytest.raises(governance.GateError, match="different specs"):
+        governance.promote(site.uri, alias=alias)
+    site.assert_allowed("both")  # listed uses may each have a spec of their own
+    site.approve(QUEUE)
+    site.assert_allowed(alias)
+
+
+def test_a_spec_with_one_use_needs_one_approval(site):
+    site.spec(uses={QUEUE: support.QUEUE})
+    site.approve()
+    site.assert_allowed("champion")
+    with pytest.raises(governance.GateError, match="needs approval for cost_estimation"):
+        governance.promote(site.uri, alias="RESERVING")
