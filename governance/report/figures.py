@@ -1,5 +1,6 @@
 """A measurement and its interval in words, the same in every format."""
 
+import math
 from dataclasses import dataclass
 
 from governance.engine.assessment import Assessment, RequirementResult
@@ -56,7 +57,9 @@ class Scale:
 
 
 def _same_side(value: float, limit: float, digits: int) -> bool:
-    rounded = float(f"{value:.{digits}g}")
+    if math.isclose(value, limit, rel_tol=1e-12):  # what is left is rounding in the sums
+        return True
+    rounded = float(number(value, digits).replace(",", ""))
     return (rounded > limit, rounded < limit) == (value > limit, value < limit)
 
 

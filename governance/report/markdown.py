@@ -10,7 +10,7 @@ from governance.metrics.registry import METRICS
 from governance.report import plain, summary
 from governance.report.figures import level, scale_of
 
-_MARKS: dict[Verdict, str] = {"pass": "&#9989;", "fail": "&#10060;", "inconclusive": "&#9888;&#65039;"}
+_MARKS: dict[Verdict, str] = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 _MOST_ITEMS = 50  # a comment on GitHub holds 65,536 characters
 
 _MARKUP = re.compile(
@@ -107,7 +107,6 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
             f"{level(result.confidence)} interval",
         ]
         yield _table(headers, map(_cells, summary.contender_lines(comparison, use)))
-        yield _escaped(result.reason)
     yield from _list("Conclusions", comparison.conclusions)
     yield _footer(comparison)
 

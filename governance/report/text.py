@@ -109,7 +109,7 @@ def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
     for use, result in comparison.uses.items():
         yield from ("", _text(f"{use}: {summary.outcome(comparison, use)}", "bold"), "")
         headers = ("Own verdict", "Model", result.metric, f"{level(result.confidence)} interval")
-        yield from (_lines(summary.contender_lines(comparison, use), *headers), "", _text(result.reason))
+        yield _lines(summary.contender_lines(comparison, use), *headers)
     yield from _closing(comparison)
     yield from _notes("Conclusions", comparison.conclusions)
 

@@ -68,8 +68,8 @@ def outcome(assessment: Assessment) -> list[list[Cell]]:
             ),
             ("Event", Cell(event, prevalence) if event else None),
             ("Population", Cell(data.population, counted(assessment.rows, "row"))),
-            ("Weight", data.weight),
-            ("Exposure", data.exposure),
+            ("Weight", Cell(data.weight, "Each row stands for this many cases.") if data.weight else None),
+            ("Exposure", Cell(data.exposure, "Errors are per unit of this.") if data.exposure else None),
             ("Period", data.period),
         ]
     )

@@ -34,6 +34,16 @@ def bands(
     return {"type": "bands", "x": x, "y": y, "percent": percent, "series": predicted, "observed": observed}
 
 
+def on_one_scale(banded: Sequence[Chart]) -> list[Chart]:
+    """Band charts that stand side by side get the same y axis."""
+    heights = [y for chart in banded for line in chart["series"] for y in line["y"]]
+    heights += [
+        band[end] for chart in banded for band in chart["observed"] for end in ("value", "low", "high")
+    ]
+    known = [height for height in heights if height is not None]
+    return [chart | {"inView": (min(known), max(known))} for chart in banded]
+
+
 def bars(x: str, y: str, rows: Sequence[dict[str, Any]]) -> Chart:
     return {"type": "bars", "x": x, "y": y, "bars": rows}
 

@@ -21,21 +21,25 @@ from governance.report.sections.blocks import (
     headers,
     notes,
 )
-from governance.report.sections.charts import Strips
+from governance.report.sections.charts import Strips, on_one_scale
 
 _MOST_MODELS = 12
 
 
 def sections(comparison: Comparison) -> list[Section]:
     tiles = [
-        Tile(summary.USE_TITLES[use], summary.outcome(comparison, use), result.reason)
+        Tile(
+            summary.USE_TITLES[use],
+            summary.outcome(comparison, use),
+            f"Compared on {METRICS[result.metric].title}.",
+        )
         for use, result in comparison.uses.items()
     ]
     opening = [
         *verdicts.alarm(comparison),
         Tiles(tiles),
-        *(_contenders(comparison, use) for use in comparison.uses),
         *notes("Conclusions", comparison.conclusions),
+        *(_contenders(comparison, use) for use in comparison.uses),
         *verdicts.cautions(comparison),
     ]
     shown, rest = first(list(comparison.assessments.values()), _MOST_MODELS)
@@ -111,6 +115,7 @@ def _use(comparison: Comparison, use: Use) -> Iterator[Block]:
 
 def _charts(models: list[Assessment], use: Use, rest: str) -> Iterator[Block]:
     orders: list[queue.Order] = []
+    deciles = []
     for each in models:
         name, result = each.model.name, each.uses[use]
         if result.queue and result.queue.model:
@@ -118,6 +123,8 @@ def _charts(models: list[Assessment], use: Use, rest: str) -> Iterator[Block]:
                 queue.Order(name, "other" if orders else "model", result.queue.shares, result.queue.model)
             )
         if result.cost and result.cost.deciles:
-            yield cost.deciles(each, result.cost, f"Observed against predicted: {name}")
+            deciles.append(cost.deciles(each, result.cost, f"Observed against predicted: {name}"))
+    for figure, chart in zip(deciles, on_one_scale([figure.chart for figure in deciles]), strict=True):
+        yield replace(figure, chart=chart)
     if orders and (detail := models[0].uses[use].queue):
         yield from queue.capture_figures(detail, orders, rest)

@@ -81,7 +81,7 @@ def _double_lifts(assessment: Assessment, result: UseResult, cost: CostDetail) -
 
 
 def _errors(assessment: Assessment, cost: CostDetail) -> Figure:
-    rows = [{"label": _span(each), "share": each.share, "under": _is_under(each)} for each in cost.errors]
+    rows = [{"label": _span(each), "share": each.share, "side": _side(each)} for each in cost.errors]
     chart = charts.bars("Share of the population", _axis(assessment, "Observed less predicted"), rows)
     caption = (
         "Bins widen about threefold at each step, so the tails stay in view. Above 0, the model was too low."
@@ -89,8 +89,10 @@ def _errors(assessment: Assessment, cost: CostDetail) -> Figure:
     return Figure(chart, title="Size of the errors", caption=caption, half=True)
 
 
-def _is_under(errors: ErrorBin) -> bool:
-    return errors.low is not None and errors.low >= 0
+def _side(errors: ErrorBin) -> str:
+    if errors.low is not None and errors.low >= 0:
+        return "above"
+    return "below" if errors.high is not None and errors.high <= 0 else "across"
 
 
 def _span(errors: ErrorBin) -> str:

@@ -6,7 +6,7 @@ from governance.metrics.questions import Use
 from governance.metrics.registry import METRICS
 from governance.report import summary
 from governance.report.figures import Scale, level, scale_of
-from governance.report.sections.blocks import Block, Cell, Table, first, headers, notes
+from governance.report.sections.blocks import Block, Cell, Table, headers, notes
 
 _BESIDE_THE_MODEL = 2
 _DIRECTIONS = {"higher": "Higher is better.", "lower": "Lower is better.", "closer": "{:g} is ideal."}
@@ -59,17 +59,16 @@ def _table(assessment: Assessment, result: UseResult, names: list[str]) -> Table
 
 
 def _other_baselines(assessment: Assessment, result: UseResult, names: list[str]) -> Table:
-    shown, rest = first(names, 20)
     metrics = list(dict.fromkeys(each.metric for each in result.requirements))
     rows = []
-    for name in shown:
+    for name in names:
         baseline, row = result.baselines[name], [Cell(name, style="name")]
         for metric in metrics:
             row.append(cell(scale_of(assessment, metric), baseline.metrics.get(metric)))
             row.append(cell(scale_of(assessment, metric, difference=True), baseline.differences.get(metric)))
         rows.append(row)
     columns = [title for metric in metrics for title in (METRICS[metric].title, "Difference")]
-    caption = f"On the metrics that the requirements name.{rest}"
+    caption = "On the metrics that the requirements name."
     return Table(headers("Baseline", numbers=columns), rows, title="The other baselines", caption=caption)
 
 

@@ -71,7 +71,11 @@ class _Column:
     @cached_property
     def worst_first(self) -> list[str]:
         metric = _telling(self.result)
-        return sorted(self.groups, key=lambda label: _standing(metric, self._measured(label, metric.name)))
+        figures = {label: self._measured(label, metric.name) for label in self.groups}
+        order = sorted(figures, key=lambda label: _standing(metric, figures[label]))
+        if len(order) > _MOST_GROUPS:  # the extremes of tiny groups are noise, and would fill the plot
+            order.sort(key=lambda label: figures[label].low is None)
+        return order
 
     def _measured(self, label: str, metric: str) -> Measurement:
         return self.groups[label].metrics.get(metric, Measurement())
@@ -131,11 +135,13 @@ class _Column:
             ]
             for label, measured in shown.items()
         ]
-        caption = "Worst first. No requirement applies to these groups."
+        caption = (
+            f"Worst first{', starting with groups that have an interval' if rest else ''}. None is judged."
+        )
         if overall.value is not None:
-            caption += f" The dotted line is the whole population's {scale.value(overall)}."
+            caption += f" Dotted: the whole population's {scale.value(overall)}."
         if limits != (None, None):
-            caption += " The shaded range is required of the whole, and shown here as a guide."
+            caption += " Shaded: what is required of the whole."
         return Table(
             self._headers(metric.title, self.assessment.confidence, strips),
             rows,

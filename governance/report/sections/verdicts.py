@@ -5,6 +5,7 @@ from governance.metrics.questions import Use
 from governance.report import summary
 from governance.report.figures import level, requirement_scale
 from governance.report.sections.blocks import (
+    MOST_ITEMS,
     Block,
     Cell,
     Notes,
@@ -18,8 +19,6 @@ from governance.report.sections.blocks import (
     sentence,
 )
 from governance.report.sections.charts import Strips
-
-_MOST_REQUIREMENTS = 100
 
 
 def section(assessment: Assessment) -> Section:
@@ -54,9 +53,9 @@ def evidence(assessment: Assessment) -> list[Block]:
 
 def _requirements(assessment: Assessment, use: Use) -> Table:
     requirements = assessment.uses[use].requirements
-    if len(requirements) > _MOST_REQUIREMENTS:  # passes are the first to be left out
+    if len(requirements) > MOST_ITEMS:  # passes are the first to be left out
         requirements = tuple(summary.worst_first(requirements))
-    shown, rest = first(requirements, _MOST_REQUIREMENTS)
+    shown, rest = first(requirements)
     headers = [
         Cell(summary.USE_TITLES[use]),
         Cell("Requirement"),

@@ -19,10 +19,14 @@
     random: [{ stroke: "#8b95a1", strokeWidth: 1.25, strokeDasharray: "1 4" }],
   };
 
+  const SIDES = { above: MODEL, across: "#8b95a1", below: "#9db8d6" }; // of zero
+
   const percent = d3.format(",~%");
   const share = (value) => (value < 0.001 ? "<0.1%" : d3.format(".1%")(value));
   const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
   const amount = (value) => (Math.abs(value) >= 1e4 ? compact(value) : d3.format(",~r")(value)).replace("-", "\u2212");
+  // A share that sums to 1.0000000002 would stretch its axis to 110%.
+  const trimmed = (value) => (value === null ? null : Number(value.toPrecision(9)));
   const ticks = (chart) => (chart.percent ? percent : amount);
   const style = { fontFamily: "inherit", fontSize: "12px", color: MUTED, overflow: "visible" };
   const halo = { fill: INK, stroke: "white", strokeWidth: 4 };
@@ -31,7 +35,7 @@
     const used = {};
     return series.map((each) => {
       used[each.role] = (used[each.role] ?? -1) + 1;
-      return { ...each, pen: PENS[each.role][used[each.role]], points: d3.zip(each.x, each.y) };
+      return { ...each, pen: PENS[each.role][used[each.role]], points: d3.zip(each.x, each.y.map(trimmed)) };
     });
   }
 
@@ -101,6 +105,7 @@
     const marks = [
       Plot.ruleX(chart.observed.filter((band) => band.low !== null), { x: "x", y1: "low", y2: "high", stroke: INK, marker: "tick" }),
       series.toReversed().map(({ points, pen }) => Plot.line(points, { ...pen, marker: points.length > 1 ? null : "circle" })),
+      Plot.ruleY(chart.inView ?? [], { stroke: "none" }),
       Plot.dot(chart.observed, { x: "x", y: "value", r: 4, fill: INK, stroke: "white" }),
     ];
     const plot = frame(chart, width, { type: "point", domain: series[0].x }, {}, marks);
@@ -121,7 +126,7 @@
       x: { label: chart.x, labelAnchor: "center", labelArrow: "none", labelOffset: 36, tickFormat: percent, ticks: 4, tickSize: 4 },
       y: { label: chart.y, labelAnchor: "top", domain: labels, tickSize: 0, padding: 0.2 },
       marks: [
-        Plot.barX(chart.bars, { x: "share", y: "label", fill: (bar) => (bar.under ? MODEL : "#9db8d6") }),
+        Plot.barX(chart.bars, { x: "share", y: "label", fill: (bar) => SIDES[bar.side] }),
         Plot.text(chart.bars, { x: "share", y: "label", text: (bar) => share(bar.share), textAnchor: "start", dx: 5, fill: INK }),
         Plot.ruleX([0], { stroke: MUTED }),
       ],
@@ -195,6 +200,20 @@
     });
     form.hidden = false;
     show();
+  }
+
+  // On a phone the header row is hidden, and each figure shows its column's name.
+  for (const { parentNode: table, rows: [header] } of document.querySelectorAll("thead")) {
+    table.classList.add("cards");
+    for (const cell of table.querySelectorAll("td.number")) cell.dataset.label = header.cells[cell.cellIndex].textContent;
+  }
+
+  // MLflow shows the page in a sandboxed frame, where a link to a section would not be followed.
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      document.querySelector(link.hash).scrollIntoView();
+    });
   }
 
   draw(charts);

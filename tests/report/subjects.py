@@ -1,0 +1,103 @@
+"""Assessments and comparisons from the real engine, for the reports to show."""
+
+from functools import cache
+
+import governance
+from tests.support import claims, write_spec
+
+ECONOMICS = {"cost_per_review": 300, "effectiveness": "20%"}
+QUEUE = {
+    "capacity": "10%",
+    "economics": ECONOMICS,
+    "require": [{"metric": "auc", "beats": "prior"}, {"metric": "capture", "at_least": "15%"}],
+}
+COST = {
+    "large_loss_cap": 3000,
+    "require": [
+        {"metric": "mae", "beats": "prior"},
+        {"metric": "total_ratio", "between": [0.8, 1.2], "per": "region"},
+    ],
+}
+BASELINES = {"prior": {"column": "prior", "output": "amount"}}
+HOSTILE = (
+    "</script><img src=x onerror=alert(1)>'\"{{7*7}}[bold red]:smile: \x1b[31m\u202e"
+    "| **b** [a](b) `c` @me www.example.test 東京"
+)
+
+
+def assessed(frame=None, **keys):
+    keys = {
+        "uses": {"review_queue": QUEUE, "cost_estimation": COST},
+        "data": {"id": "id", "segments": ["region"]},
+        "baselines": BASELINES,
+    } | keys
+    frame = claims() if frame is None else frame
+    return governance.check(write_spec(**keys), data=frame, tracking=False).assessment
+
+
+@cache
+def passing():
+    return assessed(statements=[{"text": "Finds the costly claims", "asserts": "ranking", "cites": ["auc"]}])
+
+
+@cache
+def mixed():
+    """One requirement of each verdict: pass, fail, inconclusive."""
+    require = [
+        {"metric": "auc", "at_least": 0.55},
+        {"metric": "capture", "at_least": "90%"},
+        {"metric": "auc", "at_least": round(passing().uses["review_queue"].metrics["auc"].value - 0.002, 4)},
+    ]
+    return assessed(uses={"review_queue": {"capacity": "10%", "require": require}})
+
+
+@cache
+def hostile():
+    """HOSTILE wherever a user's text can go."""
+    frame = claims().replace({"region": {"north": HOSTILE}}).rename(columns={"region": f"g{HOSTILE}"})
+    per = {"metric": "total_ratio", "between": [0.999, 1.001], "per": f"g{HOSTILE}"}
+    return assessed(
+        frame,
+        model={"name": HOSTILE},
+        target={"definition": HOSTILE, "unit": "<i>$"},
+        data={"population": HOSTILE, "segments": [f"g{HOSTILE}"]},
+        baselines={f"b{HOSTILE}": BASELINES["prior"]},
+        uses={
+            "review_queue": QUEUE | {"require": [{"metric": "auc", "beats": f"b{HOSTILE}"}]},
+            "cost_estimation": {"require": [{"metric": "mae", "at_most": 9000}, per]},
+        },
+        statements=[{"text": HOSTILE, "asserts": "ranking", "cites": ["auc"]}],
+    )
+
+
+@cache
+def compared(second="prior", confidence="95%"):
+    specs = [
+        write_spec(f"{name}.yaml", model={"name": name, "column": column}, confidence=confidence)
+        for name, column in {"new": "pred", "old": second}.items()
+    ]
+    return governance.compare(*specs, data=claims(), tracking=False).comparison
+
+
+def awkward():
+    """Samples on which figures, intervals or whole charts are missing, by name."""
+    frame = claims(300)
+    events = frame.assign(sick=frame.cost > 2000, pred=frame.pred / 4000)
+    event_target = {"column": "sick", "positive": "true", "unit": None, "high_cost_threshold": None}
+    queue = {"review_queue": {"capacity": 1, "require": [{"metric": "auc", "at_least": 0.5}]}}
+    free = {"review_queue": QUEUE | {"economics": ECONOMICS | {"cost_per_review": 0}}}
+    uncut = {"review_queue": {"cutoff": 1e9, "require": QUEUE["require"]}}
+    return {
+        "six rows": assessed(frame.head(6), uses=queue | {"cost_estimation": COST}),
+        "no events": assessed(frame.assign(cost=frame.cost.clip(upper=1999))),
+        "no cost": assessed(frame.assign(cost=0.0)),
+        "constant": assessed(frame.assign(pred=5.0)),
+        "recoveries": assessed(frame.assign(cost=frame.cost - 900)),
+        "weights": assessed(
+            frame.assign(w=frame.member % 3 / 2, years=0.5),
+            data={"weight": "w", "exposure": "years", "period": "region"},
+        ),
+        "free reviews": assessed(frame, uses=free),
+        "empty queue": assessed(frame, uses=uncut),
+        "probabilities": assessed(events, model={"output": "probability"}, target=event_target, uses=queue),
+    }

@@ -1,0 +1,216 @@
+import io
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from governance.errors import Diagnostics, Problem
+from governance.metrics.measurement import Measurement
+from governance.metrics.registry import METRICS
+from governance.report.figures import Scale
+from governance.report.formats import metrics_table, render
+from governance.report.page import render_page
+from tests.report.subjects import COST, HOSTILE, QUEUE, assessed, compared, hostile, mixed, passing
+
+FORMATS = ("text", "json", "markdown", "junit")
+PROBLEMS = Diagnostics(
+    errors=(Problem("bad-cell", "A cost is missing.\nFill it in.", "data.csv", 7, rows="Row claim-7."),),
+    warnings=(Problem("weak-link", "This may mislead.", "card.md", 3),),
+)
+
+
+class Screen(io.TextIOWrapper):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+
+
+def test_text_gives_each_verdict_with_its_figures_and_reasons():
+    assessment = mixed()
+    text = render(assessment, "text")
+    rows = [line.split()[:2] for line in text.splitlines() if " at least " in line and line[0].isupper()]
+    assert rows == [["PASS", "auc"], ["FAIL", "capture"], ["INCONCLUSIVE", "auc"]]
+    assert "rows would settle it" in " ".join(text.split())
+    assert text.endswith("Verdict: FAIL")
+
+
+def test_text_gives_money_in_its_unit():
+    net_value = passing().uses["review_queue"].metrics["net_value"].value
+    assert f"net_value {net_value:,.0f} USD" in " ".join(render(passing(), "text").split())
+
+
+@pytest.mark.parametrize("subject", [passing, mixed, hostile, compared])
+def test_text_in_a_pipe_fits_80_columns_with_no_colour_and_nothing_cut(subject):
+    text = render(subject(), "text")
+    assert max(map(len, text.splitlines())) <= 80
+    assert not {"\x1b", "\u202e", "…"} & set(text)
+
+
+def test_a_terminal_gets_colour_but_not_from_the_users_text(monkeypatch):
+    assessment = hostile()
+    monkeypatch.setattr(sys, "stdout", Screen(io.BytesIO(), "utf-8"))
+    text = render(assessment, "text")
+    assert "\x1b[1;32mPASS" in text
+    assert r"[bold red]:smile: \x1b[31m\u202e" in text
+    assert "\x1b[31m" not in text
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_suits_the_consoles_encoding(monkeypatch, encoding, format):
+    subjects = hostile(), Diagnostics((Problem("bad", HOSTILE),))
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+    for subject in subjects:
+        output = render(subject, format).encode(encoding)
+        assert rb"\u6771" in output or b"&#26481;" in output
+
+
+def test_users_text_cannot_command_a_ci_runner():
+    assessment = replace(passing(), model=replace(passing().model, name="::error::x ##vso[task.complete]"))
+    problems = Diagnostics((Problem("bad", "Unknown:\n::add-mask::x ##[error]"),))
+    for text in render(assessment, "text"), render(problems, "text"):
+        assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+        assert "##vso[" not in text
+        assert "##[" not in text
+
+
+def test_json_is_the_assessment_and_refuses_nan():
+    assert json.loads(render(passing(), "json")) == passing().to_dict()
+    with pytest.raises(ValueError, match="not JSON compliant"):
+        render(replace(passing(), confidence=float("nan")), "json")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_only_text_and_json_name_rows(format):
+    output = render(PROBLEMS, format)
+    assert "A cost is missing." in output
+    assert "This may mislead." in output
+    assert ("claim-7" in output) == (format in ("text", "json"))
+
+
+def test_problems_read_like_a_compilers():
+    assert render(PROBLEMS, "text").splitlines() == [
+        "data.csv:7: A cost is missing.",
+        "  Fill it in.",
+        "  Row claim-7.",
+        "card.md:3: warning: This may mislead.",
+        "1 error, 1 warning.",
+    ]
+
+
+def test_printing_problems_imports_no_heavy_library():
+    script = (
+        "import sys; from governance.errors import Diagnostics; from governance.report.formats import render;"
+        "[render(Diagnostics(), format) for format in ('text', 'json')];"
+        "print(*{'rich', 'jinja2', 'numpy', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_every_format_says_when_one_requirement_ignored_chance():
+    require = [{"metric": "auc", "at_least": 0.5, "confidence": "none"}, *QUEUE["require"]]
+    lax = assessed(uses={"review_queue": QUEUE | {"require": require}, "cost_estimation": COST})
+    for subject, ignored in (lax, True), (compared(confidence="none"), True), (passing(), False):
+        outputs = [
+            render_page(subject),
+            *(render(subject, format) for format in ("text", "markdown", "junit")),
+        ]
+        assert ["Chance was ignored (confidence: none)" in output for output in outputs] == [ignored] * 4
+    assert "confidence: none" in render(lax, "json")
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "junit"])
+def test_a_comparison_says_why_it_names_a_model(format):
+    output = " ".join(render(compared(), format).split())
+    assert all(use.reason in output for use in compared().uses.values())
+
+
+def junit_cases(subject):
+    root = ElementTree.fromstring(render(subject, "junit"))
+    for element in (root, *root):
+        counts = [element.get(name) for name in ("tests", "failures", "errors", "skipped")]
+        tags = ("testcase", "failure", "error", "skipped")
+        assert counts == [str(len(element.findall(f".//{tag}"))) for tag in tags]
+    return [(case.get("name"), case[0].tag, case[0].get("type")) for case in root.iter("testcase")]
+
+
+def test_in_junit_only_a_pass_passes():
+    outcomes = [outcome for _, *outcome in junit_cases(mixed())]
+    assert outcomes == [["system-out", None], ["failure", "fail"], ["failure", "inconclusive"]]
+    assert junit_cases(PROBLEMS) == [("data.csv:7: bad-cell", "error", "bad-cell")]
+    assert junit_cases(Diagnostics()) == [("lint", "system-out", None)]
+
+
+def test_a_comparison_that_names_nobody_does_not_pass_in_junit():
+    assert junit_cases(compared())[0][1:] == ("system-out", None)
+    assert junit_cases(compared("pred"))[0][1:] == ("failure", "inconclusive")
+
+
+def test_junit_cases_have_distinct_names():
+    names = [name for name, *_ in junit_cases(Diagnostics(PROBLEMS.errors * 3))]
+    assert len(set(names)) == 3
+
+
+def test_junit_holds_any_text():
+    assert "</script>" in junit_cases(hostile())[0][0]
+
+
+def markdown_tokens(subject):
+    blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(render(subject, "markdown"))
+    return [token for block in blocks for token in (block, *(block.children or ()))]
+
+
+def test_markdown_shows_users_text_as_text():
+    tokens = markdown_tokens(hostile())
+    assert not {"link_open", "image", "em_open", "s_open"} & {token.type for token in tokens}
+    assert not any("<img" in token.content for token in tokens if token.type.startswith("html"))
+    texts = [token.content for token in tokens if token.type == "text"]
+    assert any(text.startswith("AUC beats b</script><img") and text.endswith("東京") for text in texts)
+    assert not any("@me" in text for text in texts)
+
+
+@pytest.mark.parametrize("name", ["# x", "- x", "1. x", "> x", "/merge", "    x", "---", "~~~", "_x_"])
+def test_a_name_cannot_open_a_markdown_block(name):
+    renamed = replace(passing(), model=replace(passing().model, name=name))
+    assert [each.type for each in markdown_tokens(renamed)] == [
+        each.type for each in markdown_tokens(passing())
+    ]
+    assert "\n/" not in render(renamed, "markdown")
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "limit", "written"),
+    [
+        ("auc", 0.74996, 0.75, "0.74996"),
+        ("auc", 0.7504, 0.75, "0.7504"),
+        ("auc", 0.75 + 1e-16, 0.75, "0.750"),
+        ("auc", 0.8123, 0.75, "0.812"),
+        ("capture", 0.19996, 0.2, "19.996%"),
+        ("mae", 8000.3, 8000, "8,000.3 USD"),
+        ("mae", 12345.4, 12345.2, "12,345.4 USD"),
+    ],
+)
+def test_rounding_never_moves_a_value_to_or_past_its_limit(metric, value, limit, written):
+    assert Scale(METRICS[metric], "USD", limits=(limit,)).write(value) == written
+
+
+def test_a_lead_is_in_words_and_a_difference_of_shares_in_points():
+    capture, mae = (Scale(METRICS[name], "USD", difference=True) for name in ("capture", "mae"))
+    assert capture.interval(Measurement(0.01, low=-0.012, high=0.034)) == "-1.20 to +3.40 points"
+    leads = [mae.lead(Measurement(value)) for value in (276, -276, 0, None)]
+    assert leads == ["276 USD better", "276 USD worse", "the same", "no value"]
+
+
+def test_the_metrics_table_lists_the_whole_registry():
+    words = metrics_table().replace(",", " ").split()
+    assert all(metric.name in words and metric.question.name in words for metric in METRICS.values())
