@@ -1,0 +1,1 @@
+"""Model cards and memos, turned into citations for the evidence rule."""
