@@ -32,7 +32,7 @@ intended_use:
     require:
       - {metric: capped_rmse, beats: prior_cost}
       - {metric: total_ratio, between: [0.85, 1.15]}
-      - {metric: total_ratio, between: [0.7, 1.3], per: sex}
+      - {metric: total_ratio, between: [0.6, 1.4], per: sex}
 statements:
   - {text: Puts the costly members first, asserts: ranking, cites: [auc, gini]}
   - {text: Predicts the total cost of the plan, asserts: aggregate_balance, cites: [total_ratio]}

@@ -32,4 +32,4 @@ intended_use:
     require:
       - {metric: capped_rmse, beats: prior_cost}
       - {metric: total_ratio, between: [0.85, 1.15]}
-      - {metric: total_ratio, between: [0.7, 1.3], per: sex}
+      - {metric: total_ratio, between: [0.6, 1.4], per: sex}

@@ -67,3 +67,10 @@ def need(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
     return found
+
+
+def assessed(frame, **spec):
+    """The Assessment of a frame, under `write_spec(**spec)`."""
+    from governance import check
+
+    return check(write_spec(**spec), data=frame, tracking=False).assessment

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 
 import governance
 from governance.cli import assess
-from governance.errors import Diagnostics, GovernanceError, as_problems
+from governance.errors import Diagnostics, GovernanceError, Problem, as_problems
 
 app = typer.Typer(
     add_completion=False,
@@ -71,11 +72,15 @@ for _command in (
     app.command()(_guarded(_command))
 
 
-def run(arguments: list[str]) -> int | str | None:
+def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(arguments, prog_name="governance")
-    except SystemExit as end:
-        return end.code
-    return 2
+        return app(arguments, prog_name="governance", standalone_mode=False) or 0
+    except typer.Abort:
+        return 2
+    except typer.TyperException as error:
+        message = f"{error.format_message()}\nSee 'governance COMMAND --help'."
+        wants_json = "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
+        assess.show(Diagnostics((Problem("bad-call", message),)), "json" if wants_json else "text")
+        return 2

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from governance.errors import Problem, SpecError
-from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary, Table
+from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary, Table, holds_codes
 
 BLOCK_ROWS = 32_768
 _THREADS = min(os.cpu_count() or 1, 8)
@@ -51,6 +51,7 @@ class MemoryTable:
     order: Indices | None = None
     by: str | None = None
     whole_clusters: bool = False
+    origin: tuple[int, ...] = ()  # its place in a larger table, whose engine then supplies the threads
 
     def __len__(self) -> int:
         return len(self.columns[OUTCOME])
@@ -58,15 +59,12 @@ class MemoryTable:
     def fold(
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> dict[int, Summary]:
-        merged: dict[int, Summary] = {}
-        for (group, _, _), summary in zip(self._cuts, self._map(kernel), strict=True):
-            merged[group] = merge(merged[group], summary) if group in merged else summary
-        return merged
+        return merged(zip((group for group, _, _ in self._cuts), self._map(kernel), strict=True), merge)
 
     def extend(
         self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]
     ) -> "MemoryTable":
-        added = {name: np.empty(len(self), np.int16 if name.startswith("group") else float) for name in names}
+        added = {name: np.empty(len(self), np.int16 if holds_codes(name) else float) for name in names}
 
         def fill(block: MemoryBlock) -> None:
             for name, values in kernel(block).items():
@@ -106,17 +104,26 @@ class MemoryTable:
     def _block(self, cut: tuple[int, int, int]) -> MemoryBlock:
         group, start, end = cut
         rows = slice(start, end) if self.order is None else self.order[start:end]
-        return MemoryBlock(self.columns, rows, end - start, group, (start,))
+        return MemoryBlock(self.columns, rows, end - start, group, (*self.origin, start))
 
     def _map(self, kernel: Callable[[MemoryBlock], _Result]) -> list[_Result]:
         def run(cut: tuple[int, int, int]) -> _Result:
             with np.errstate(all="ignore"):  # a total that is not finite is reported as undefined
                 return kernel(self._block(cut))
 
-        if len(self) <= 2 * BLOCK_ROWS:
+        if self.origin or len(self) <= 2 * BLOCK_ROWS:
             return list(map(run, self._cuts))
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(run, self._cuts))
+
+
+def merged(
+    summaries: Iterable[tuple[int, Summary]], merge: Callable[[Summary, Summary], Summary]
+) -> dict[int, Summary]:
+    by_group: dict[int, Summary] = {}
+    for group, summary in summaries:
+        by_group[group] = merge(by_group[group], summary) if group in by_group else summary
+    return by_group
 
 
 def in_memory(table: Table, feature: str) -> MemoryTable:

@@ -143,7 +143,7 @@ def _unproven(spec: Spec, use: Use, requirements: tuple[a.RequirementResult, ...
         if question not in required:
             yield f"{question.title.capitalize()} ({question.asks}): measured, but not required."
     tested = [METRICS[each.metric] for each in requirements]
-    if {metric.tail for metric in tested if metric.question is DOLLAR_ACCURACY} == {"capped"}:
+    if {metric.needs for metric in tested if metric.question is DOLLAR_ACCURACY} == {"large_loss_cap"}:
         yield "The accuracy of amounts above the large-loss cap."
     elsewhere = [
         question

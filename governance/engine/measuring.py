@@ -65,10 +65,13 @@ class Population:
 def survey(spec: Spec, table: Table, predictors: int) -> Population:
     queue, setting = spec.intended_use.review_queue, _setting(spec)
     terms = [t.ROW_COUNT, t.CASES, t.EVENTS, t.OUTCOME, t.EXPOSURE]
-    totals = add_up(table, setting, [term.of(0) for term in terms]).totals
-    rows, cases, events, outcome, exposure = (float(total[0]) for total in totals.values())
-    if not math.isfinite(outcome * outcome + cases * cases + exposure):
-        raise DataError(spec.source.problem("too-large", "The numbers are too large to add up.", "target"))
+    amounts = [at for at, each in enumerate(spec.predictors[:predictors]) if each.output == "amount"]
+    slots = [term.of(0) for term in terms] + [t.PREDICTION.of(at) for at in amounts]
+    totals = [float(total[0]) for total in add_up(table, setting, slots).totals.values()]
+    if not all(math.isfinite(total * total) for total in totals):
+        message = "The amounts, predictions or weights are too large to add up. Check them for placeholders."
+        raise DataError(spec.source.problem("too-large", message, "data"))
+    rows, cases, events, outcome, exposure = totals[: len(terms)]
     setting = replace(setting, centre=outcome / exposure)
     population = Population(spec, table, setting, round(rows), cases, events, outcome, exposure)
     return _ranked(population, queue, predictors) if queue else population

@@ -30,6 +30,10 @@ def group_column(position: int) -> str:
     return f"group_{position}"
 
 
+def holds_codes(column: str) -> bool:
+    return column.startswith("group_")
+
+
 class Block(Protocol):
     """Some rows of one group; never empty."""
 
@@ -54,7 +58,7 @@ class Table(Protocol):
         """Each group's merged summary. An ungrouped table has the one group 0."""
 
     def extend(self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]) -> "Table":
-        """The same rows with the kernel's columns added; a name that starts with 'group' holds codes."""
+        """The same rows with the kernel's columns added."""
 
     def grouped(self, by: str | None) -> "Table":
         """Blocks that each hold one group, with a cluster's rows side by side in one block."""

@@ -42,5 +42,12 @@ class Metric:
     undefined: tuple[Undefined, ...] = ()
     # An interval needs enough rows of each of these kinds.
     rests_on: tuple[Term, ...] = ()
-    # How the metric grows with one large amount, which decides what a heavy tail does to its interval.
-    tail: Literal["bounded", "linear", "deviance", "squared", "capped"] = "bounded"
+    # For a metric that averages over these kinds of row: one more could always be the worst or the best.
+    share_of: tuple[Term, ...] = ()
+    # The per-row loss, if a heavy tail can make its variance infinite and so rule out an interval.
+    loss: Term | None = None
+    # An interval is widened for rows that the sample happens to lack: by `allowance` times the pull of the
+    # most influential row or, if that is more, by `tail_allowance` times the unseen tail of the amounts (for
+    # a value, and for a difference). Each is near the least with which benchmarks/coverage.py passes.
+    allowance: float = 0
+    tail_allowance: tuple[float, float] = (0, 0)

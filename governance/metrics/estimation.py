@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def estimate(table: Table, plan: Plan) -> dict[int, Estimates]:
 
 
 def _tails(metric: Metric, predictor: int, setting: t.Setting) -> list[t.Slot]:
-    if metric.tail == "bounded" or not setting.amount_target:
+    if not (metric.loss or any(metric.tail_allowance)) or not setting.amount_target:
         return []
     squared = reliability.squared_term(metric, setting)
     return [t.SIZE.of(0), *([squared.of(predictor)] if squared else [])]
@@ -134,14 +134,16 @@ class _Group:
         self.too_heavy = cache(self._too_heavy)
 
     def estimates(self, figures: dict[Figure, Metric]) -> Estimates:
-        moved = zip(self.spread.se[:, self.at].tolist(), self.spread.skew[:, self.at].tolist(), strict=True)
+        moved = np.vstack(
+            [each[..., self.at] for each in (self.spread.se, self.spread.skew, self.spread.pull)]
+        )
         found = {
-            figure: self._estimate(figure, metric, se, skew)
-            for (figure, metric), (se, skew) in zip(figures.items(), moved, strict=True)
+            figure: self._estimate(figure, metric, *moves)
+            for (figure, metric), moves in zip(figures.items(), moved.T.tolist(), strict=True)
         }
         return Estimates(self.rows, found, self.totals, self.largest)
 
-    def _estimate(self, figure: Figure, metric: Metric, se: float, skew: float) -> Estimate:
+    def _estimate(self, figure: Figure, metric: Metric, se: float, skew: float, *pull: float) -> Estimate:
         value, withheld = 0.0, None
         for predictor, sign in figure.parts:
             values, reasons = self.values[Figure(metric.name, predictor)]
@@ -154,8 +156,17 @@ class _Group:
         if withheld or not math.isfinite(se):
             return Estimate(value, withheld or "the numbers are too large to give an interval")
         bounds = metric.range if figure.other is None else UNBOUNDED
-        unseen = self._unseen(figure, metric, value)
-        return Estimate(value, None, se, skew, int(self.spread.units[self.at]), bounds, unseen)
+        unseen, times = self._unseen(figure, metric, se), self._allowance(figure, metric)
+        return Estimate(
+            value,
+            None,
+            se,
+            skew,
+            int(self.spread.units[self.at]),
+            bounds,
+            unseen,
+            (times * pull[0], times * pull[1]),
+        )
 
     def _withheld(self, metric: Metric, predictor: int) -> str | None:
         holding = {term: self.holding[term.of(predictor)] for term in metric.rests_on}
@@ -172,5 +183,22 @@ class _Group:
         cap = self.plan.setting.cap if squared[0] is t.CAPPED_SQUARED_ERROR else math.inf
         return reliability.too_heavy(amounts, errors, cap)
 
-    def _unseen(self, figure: Figure, metric: Metric, value: float) -> tuple[float, float]:
-        return 0.0, 0.0
+    @cached_property
+    def _unseen_tail(self) -> float:
+        return reliability.unseen_tail(reliability.tail_of(self.largest[t.SIZE.of(0)], self.rows))
+
+    def _allowance(self, figure: Figure, metric: Metric) -> float:
+        """In multiples of the pull of the most influential unit."""
+        share = metric.tail_allowance[figure.other is not None and figure.sign < 0]
+        if not share or not self.plan.setting.amount_target:
+            return metric.allowance
+        return min(max(metric.allowance, share * self._unseen_tail), reliability.MOST_ALLOWANCE)
+
+    def _unseen(self, figure: Figure, metric: Metric, se: float) -> tuple[float, float]:
+        """How far one more unit could move a share. A difference needs it only if no unit moves it."""
+        if not metric.share_of or (figure.other is not None and se > 1e-12):
+            return 0.0, 0.0
+        value = float(self.values[Figure(metric.name, figure.predictor)][0][self.at])
+        count = min(self.holding[term.of(figure.predictor)] for term in metric.share_of)
+        down, up = (abs(end - value) / count if math.isfinite(end) else 0.0 for end in metric.range)
+        return (down, up) if figure.other is None else (max(down, up), max(down, up))

@@ -17,10 +17,11 @@ _UNITS_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class Moments:
-    """Arrays by group; `se` and `skew` by figure first."""
+    """Arrays by group; `se`, `skew` and `pull` by figure first."""
 
     se: Floats
     skew: Floats  # of the estimate itself, from -1 to 1
+    pull: Floats  # by side first: the most that one unit pulls the figure down, and up
     units: Floats
     effective_units: Floats  # Kish's: fewer where a few units carry most of the weight
     holding: dict[t.Slot, Floats]  # the units in which each counted slot is not zero
@@ -43,12 +44,13 @@ def moments(
     slopes_of = dict(zip(groups, slopes, strict=True))
     overflows = [at for slot, at in slots.items() if slot[0] is t.OVERFLOW and len(groups) > 1]
 
-    def kernel(block: Block) -> Floats:
+    def kernel(block: Block) -> tuple[Floats, Floats]:
         units = _by_unit(t.Rows(block, setting), list(slots))
         edge = np.vstack((np.ones(units.shape[1]), units[overflows]))
-        return np.concatenate(
+        powers, extremes = _summarised(slopes_of[block.group], units)
+        return extremes, np.concatenate(
             (
-                _powers(slopes_of[block.group], units),
+                powers,
                 [units.shape[1], units[0].sum(), np.square(units[0]).sum()],
                 [np.count_nonzero(units[slots[slot]] != 0) for slot in counted],
                 np.einsum("in,jn->ij", edge, edge),
@@ -56,16 +58,16 @@ def moments(
             axis=None,
         )
 
-    found = table.fold(kernel)
-    sums = np.array([found[group] for group in groups]).T
+    found = table.fold(kernel, lambda one, other: (np.maximum(one[0], other[0]), one[1] + other[1]))
+    extremes, sums = (np.stack([found[group][part] for group in groups], axis=-1) for part in (0, 1))
     first, second, third, sizes, holding, edge = np.split(
         sums, np.cumsum([len(figures)] * 3 + [3, len(counted)])
     )
     # Rows outside a group move its figures too, by competing for the one queue.
     outside = (edge.sum(axis=1, keepdims=True) - edge).reshape(len(overflows) + 1, -1, len(groups))
-    pull = slopes[:, :, overflows]
-    first = first + np.einsum("gfi,ig->fg", pull, outside[0, 1:])
-    second = second + np.einsum("gfi,ijg,gfj->fg", pull, outside[1:, 1:], pull)
+    rivalry = slopes[:, :, overflows]
+    first = first + np.einsum("gfi,ig->fg", rivalry, outside[0, 1:])
+    second = second + np.einsum("gfi,ijg,gfj->fg", rivalry, outside[1:, 1:], rivalry)
 
     units, weight, squared_weight = sizes
     mean = first / units.sum()
@@ -74,6 +76,7 @@ def moments(
     return Moments(
         np.sqrt(spread * units / np.maximum(units - 1, 1)),
         np.clip(np.nan_to_num(skew), -1, 1),
+        np.maximum(extremes + np.array([mean, -mean]), 0),
         units,
         weight**2 / squared_weight,
         dict(zip(counted, holding, strict=True)),
@@ -89,12 +92,13 @@ def _by_unit(rows: t.Rows, slots: list[t.Slot]) -> Floats:
     return np.add.reduceat(values, starts, axis=1)
 
 
-def _powers(slopes: Floats, units: Floats) -> Floats:
-    """The sums of each figure's influences, their squares and their cubes."""
-    sums = np.zeros((3, len(slopes)))
+def _summarised(slopes: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """The sums of each figure's influences, their squares and their cubes; and their reach down and up."""
+    sums, extremes = np.zeros((3, len(slopes))), np.full((2, len(slopes)), -np.inf)
     sums[0] = slopes @ units.sum(axis=1)
     for start in range(0, units.shape[1], _UNITS_AT_ONCE):
         influence = slopes @ units[:, start : start + _UNITS_AT_ONCE]
         sums[1] += np.vecdot(influence, influence)
         sums[2] += np.vecdot(np.square(influence), influence)
-    return sums
+        extremes = np.maximum(extremes, (-influence.min(axis=1), influence.max(axis=1)))
+    return sums, extremes

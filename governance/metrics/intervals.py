@@ -21,30 +21,48 @@ class Estimate:
     range: tuple[float, float] = UNBOUNDED
     # How far down and up one unit of a kind that the sample happens to lack could move the value.
     unseen: tuple[float, float] = (0.0, 0.0)
+    # What is added below and above a 95% interval for large rows that the sample happens to lack.
+    allowance: tuple[float, float] = (0.0, 0.0)
 
     def scaled(self, sign: int, shift: float = 0.0) -> "Estimate":
         """sign x (this figure + shift), for a figure with no bounds."""
         if self.value is None:
             return self
         value = sign * (self.value + shift) + 0.0
-        return replace(self, value=value, skew=sign * self.skew, unseen=self.unseen[::sign])  # type: ignore[arg-type]
+        if sign > 0:
+            return replace(self, value=value)
+        return replace(
+            self, value=value, skew=-self.skew, unseen=self.unseen[::-1], allowance=self.allowance[::-1]
+        )
 
     def at(self, confidence: float) -> Measurement:
         if self.value is None or self.reason:
             return Measurement(self.value, reason=self.reason)
         value, z = self.value, _t_quantile(confidence, self.units - 1)
         least, most = self.range if self.range[0] <= value <= self.range[1] else UNBOUNDED
-        # A kind of unit that turns up this many times in an average sample is absent from one in
-        # (1 - confidence) / 2 of them. This keeps an interval open around a perfect score.
-        absent = -math.log((1 - confidence) / 2)
         ends = (
             *_normal(value, z * self.se, least, most),
             value - self.se * _hall(z, self.skew),
             value - self.se * _hall(-z, self.skew),
-            value - absent * self.unseen[0],
-            value + absent * self.unseen[1],
         )
-        return Measurement(value, self.se, max(min(ends), least), min(max(ends), most))
+        low, high = max(min(ends), least), min(max(ends), most)
+        down, up = (each * _missed(confidence) / _missed(0.95) for each in self.allowance)
+        low, high = low - _short_of(down, low - least), high + _short_of(up, most - high)
+        # This keeps an interval open around a perfect score, where the standard error is zero.
+        down, up = (each * _missed(confidence) for each in self.unseen)
+        return Measurement(
+            value, self.se, max(min(low, value - down), least), min(max(high, value + up), most)
+        )
+
+
+def _missed(confidence: float) -> float:
+    """A kind of row that the average sample holds this many of is absent as often as a bound may miss."""
+    return -math.log((1 - confidence) / 2)
+
+
+def _short_of(step: float, room: float) -> float:
+    """A step towards a bound shrinks as it nears it, as a share does when its total grows."""
+    return step / (1 + step / room) if room > 0 else 0.0
 
 
 def least(estimates: Sequence[Estimate], confidence: float) -> Measurement:

@@ -71,6 +71,7 @@ _DECLARED = (
         range=(0, 1),
         undefined=(NO_EVENTS, ONLY_EVENTS),
         rests_on=BOTH_CLASSES,
+        share_of=BOTH_CLASSES,
     ),
     Metric(
         name="average_precision",
@@ -83,6 +84,8 @@ _DECLARED = (
         range=(0, 1),
         undefined=(NO_EVENTS, ONLY_EVENTS),
         rests_on=BOTH_CLASSES,
+        share_of=(t.EVENTS,),
+        allowance=1,
     ),
     Metric(
         name="gini",
@@ -95,7 +98,8 @@ _DECLARED = (
         range=(-1, 1),
         undefined=(NO_ORDER,),
         rests_on=BOTH_CLASSES,
-        tail="linear",
+        share_of=BOTH_CLASSES,
+        tail_allowance=(0.6, 1),
     ),
     Metric(
         name="capture",
@@ -109,6 +113,8 @@ _DECLARED = (
         range=(0, 1),
         undefined=(NO_EVENTS,),
         rests_on=CLASSES_AND_QUEUE,
+        share_of=(t.EVENTS,),
+        allowance=1,
     ),
     Metric(
         name="precision",
@@ -121,7 +127,9 @@ _DECLARED = (
         unit="share",
         range=(0, 1),
         undefined=(EMPTY_QUEUE,),
-        rests_on=(t.QUEUED, *BOTH_CLASSES),
+        rests_on=CLASSES_AND_QUEUE,
+        share_of=(t.QUEUED,),
+        allowance=1,
     ),
     Metric(
         name="lift",
@@ -135,6 +143,8 @@ _DECLARED = (
         range=(0, inf),
         undefined=(NO_EVENTS, EMPTY_QUEUE),
         rests_on=CLASSES_AND_QUEUE,
+        share_of=(t.EVENTS,),
+        allowance=1,
     ),
     Metric(
         name="amount_capture",
@@ -149,7 +159,9 @@ _DECLARED = (
         needs="amounts",
         undefined=(NO_TOTAL,),
         rests_on=CLASSES_AND_QUEUE,
-        tail="linear",
+        share_of=(t.EVENTS,),
+        allowance=1,
+        tail_allowance=(0.3, 0.4),
     ),
     Metric(
         name="net_value",
@@ -162,7 +174,8 @@ _DECLARED = (
         unit="money",
         needs="economics",
         rests_on=CLASSES_AND_QUEUE,
-        tail="linear",
+        allowance=1,
+        tail_allowance=(0, 0.4),
     ),
     Metric(
         name="brier",
@@ -197,7 +210,8 @@ _DECLARED = (
         unit="money",
         range=(0, inf),
         rests_on=AMOUNTS,
-        tail="squared",
+        allowance=2,
+        loss=t.SQUARED_ERROR,
     ),
     Metric(
         name="capped_rmse",
@@ -211,7 +225,8 @@ _DECLARED = (
         range=(0, inf),
         needs="large_loss_cap",
         rests_on=AMOUNTS,
-        tail="capped",
+        allowance=2,
+        loss=t.CAPPED_SQUARED_ERROR,
     ),
     Metric(
         name="mae",
@@ -224,7 +239,7 @@ _DECLARED = (
         unit="money",
         range=(0, inf),
         rests_on=AMOUNTS,
-        tail="linear",
+        tail_allowance=(1.1, 0),
     ),
     Metric(
         name="deviance",
@@ -237,7 +252,9 @@ _DECLARED = (
         range=(0, inf),
         undefined=(NO_DEVIANCE,),
         rests_on=AMOUNTS,
-        tail="deviance",
+        allowance=2,
+        tail_allowance=(3, 0.5),
+        loss=t.DEVIANCE,
     ),
     Metric(
         name="r2",
@@ -250,7 +267,8 @@ _DECLARED = (
         range=(-inf, 1),
         undefined=(NO_SPREAD,),
         rests_on=AMOUNTS,
-        tail="squared",
+        allowance=2,
+        loss=t.SQUARED_ERROR,
     ),
     Metric(
         name="total_ratio",
@@ -264,7 +282,7 @@ _DECLARED = (
         range=(0, inf),
         undefined=(NO_TOTAL,),
         rests_on=AMOUNTS,
-        tail="linear",
+        tail_allowance=(0.6, 0.2),
     ),
     Metric(
         name="mean_error",
@@ -276,7 +294,7 @@ _DECLARED = (
         better="closer",
         unit="money",
         rests_on=AMOUNTS,
-        tail="linear",
+        tail_allowance=(1, 0),
     ),
 )
 

@@ -15,6 +15,8 @@ MIN_OF_A_KIND = 20
 MIN_SQUARED_TAIL = 3.0
 # Errors can be heavy where amounts are not. Their index reads lower, as they start from zero.
 MIN_ERROR_TAIL = 2.0
+# Where the mean itself may be infinite, an interval is very wide rather than absent.
+MOST_ALLOWANCE = 60.0
 
 _KINDS = {
     t.EVENTS: "with an event",
@@ -61,11 +63,25 @@ def hill_index(tail: Floats) -> float:
     return 1 / mean_excess if mean_excess > 0 else math.inf
 
 
+def unseen_tail(amounts: Floats) -> float:
+    """The amounts that the sample may lack, in multiples of its largest.
+
+    A Pareto tail of index a holds M / (a - 1) beyond M, the largest amount to be expected. The index is
+    taken two standard errors low, since a sample that lacks large amounts also looks light-tailed.
+    """
+    index, count = hill_index(amounts), len(amounts) - 1
+    if index == math.inf:
+        return 0.0
+    expected_largest = float(amounts[-1] / amounts[0]) * math.pow(count, 1 / max(index, 1))
+    cautious = index / (1 + 2 / math.sqrt(count))
+    return expected_largest / (cautious - 1) if cautious > 1 else math.inf
+
+
 def squared_term(metric: Metric, setting: t.Setting) -> t.Term | None:
     """The squared error that the metric averages, if it averages one."""
-    if metric.tail == "squared" or (metric.tail == "deviance" and setting.tweedie_power == 0):
-        return t.SQUARED_ERROR
-    return t.CAPPED_SQUARED_ERROR if metric.tail == "capped" else None
+    if metric.loss is t.DEVIANCE:
+        return t.SQUARED_ERROR if setting.tweedie_power == 0 else None
+    return metric.loss
 
 
 def too_heavy(amounts: Floats, squared_errors: Floats, cap: float) -> str | None:

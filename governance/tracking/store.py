@@ -50,6 +50,7 @@ class StoreRecorder:
         tags = (
             entry.tags | {VERDICT_TAG: entry.verdict} | ({"mlflow.runName": entry.name[:250]} if own else {})
         )
+        tags["governance.version.mlflow"] = mlflow.__version__
         self._guarded(
             lambda: self._client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()])
         )

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: demo test lint generated bench bench-coverage bench-prose bench-spark
+
+# $(VENV)/installed-EXTRA marks the project as installed with that extra.
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+.PRECIOUS: $(VENV)/installed-%
+
+demo: $(VENV)/installed
+	@echo "\n=== A model that is fit for the queue, and not for reserving (exit 1)\n"
+	$(BIN)/governance check specs/log-cost.yaml; test $$? -eq 1
+	@echo "\n=== A model that is fit for both (exit 0)\n"
+	$(BIN)/governance check specs/both.yaml
+	@echo "\n=== AUC offered as evidence of dollar accuracy (exit 3)\n"
+	$(BIN)/governance check specs/refused.yaml; test $$? -eq 3
+	@echo "\nTo see the runs: $(BIN)/mlflow ui"
+
+test: $(VENV)/installed-test $(VENV)/installed-spark
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
+
+lint: $(VENV)/installed-lint $(VENV)/installed-spark
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The JSON Schema and the docs' table of metrics come from the registry.
+generated: $(VENV)/installed
+	$(BIN)/python -m docs.generate
+
+bench: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-coverage: $(VENV)/installed-test
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.coverage $(ARGS)
+
+bench-prose: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.prose
+
+bench-spark: $(VENV)/installed-spark
+	$(BIN)/python -m benchmarks.spark $(ARGS)

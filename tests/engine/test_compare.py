@@ -1,0 +1,98 @@
+import pandas as pd
+import pytest
+
+from governance import DataError, EvidenceError, SpecError, compare
+from tests.support import COST, QUEUE, assessed, claims, write_spec
+
+
+def compared(frame=None, other_frame=None, first=None, second=None, **options):
+    frame = claims() if frame is None else frame
+    frame.to_csv("data.csv", index=False)
+    (frame if other_frame is None else other_frame).to_csv("other.csv", index=False)
+    one = write_spec("one.yaml", **{"data": {"id": "id"}} | (first or {}))
+    defaults = {"model": {"name": "old", "column": "prior"}, "data": {"id": "id", "path": "other.csv"}}
+    return compare(one, write_spec("two.yaml", **defaults | (second or {})), tracking=False, **options)
+
+
+def test_one_model_for_the_queue_and_another_for_dollars():
+    result = compared(claims().assign(pred=lambda rows: rows["pred"] / 10))
+    assert result.better_supported == {"review_queue": "candidate", "cost_estimation": "old"}
+    assert "ordering a review queue, candidate is better supported" in result.comparison.conclusions[0]
+
+
+def test_rows_are_matched_on_id_and_the_lead_is_the_paired_difference():
+    result = compared(other_frame=claims().sample(frac=1, random_state=0))
+    paired = assessed(claims(), baselines={"old": {"column": "prior", "output": "amount"}})
+    wanted = paired.uses["review_queue"].baselines["old"].differences["auc"]
+    assert vars(result.comparison.uses["review_queue"].models["candidate"].leads["old"]) == pytest.approx(
+        vars(wanted)
+    )
+
+
+def test_nobody_is_named_on_a_lead_that_may_be_luck():
+    frame = claims().assign(prior=lambda rows: rows["pred"] + rows["prior"] / 1000)
+    assert compared(frame).better_supported["review_queue"] is None
+    none = {"confidence": "none"}
+    assert compared(frame, first=none).better_supported["review_queue"] is None
+    assert compared(frame, first=none, second=none).better_supported["review_queue"]
+
+
+def test_nobody_is_named_if_the_leader_fails_its_own_requirements():
+    strict = {"uses": {"review_queue": QUEUE | {"require": [{"metric": "auc", "at_least": 0.99}]}}}
+    result = compared(first=strict)
+    assert result.better_supported == {"review_queue": None, "cost_estimation": "old"}
+    assert "fails its own requirements" in result.comparison.uses["review_queue"].reason
+
+
+def test_models_of_one_name_are_told_apart_and_a_tie_names_nobody():
+    result = compared(second={"model": {}}, rows="rows.csv")
+    assert list(result.comparison.assessments) == ["candidate (one.yaml)", "candidate (two.yaml)"]
+    assert set(result.better_supported.values()) == {None}
+    assert len(pd.read_csv("rows.csv")) == 4000
+
+
+CAPPED = {"require": [{"metric": "capped_rmse", "at_most": 1e6}, *COST["require"]], "large_loss_cap": 3000}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ({}, {"target": {"high_cost_threshold": 2500}}, "high_cost_threshold is 2,500 here, and 2,000"),
+        ({}, {"target": {"unit": "EUR"}}, "target.unit"),
+        ({}, {"target": {"column": "member"}}, "target.column"),
+        ({}, {"uses": {"review_queue": QUEUE | {"capacity": 100}}}, "queue size"),
+        ({"data": {"id": "id", "cluster": "member"}}, {}, "data.cluster"),
+        ({"uses": {"cost_estimation": CAPPED}}, {}, "large_loss_cap"),
+    ],
+)
+def test_specs_that_differ_are_refused(first, second, words):
+    with pytest.raises(SpecError, match=words):
+        compared(first=first, second=second)
+
+
+def test_a_count_and_a_share_of_one_size_compare():
+    assert compared(second={"uses": {"review_queue": QUEUE | {"capacity": 200}}}).better_supported[
+        "review_queue"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows[1:], "1,999 rows here"),
+        (lambda rows: rows.replace({"claim-0000007": "other"}), "claim-0000007"),
+        (
+            lambda rows: rows.assign(cost=rows["cost"].where(rows.index != 3, 1)),
+            "outcome is not the same in 1",
+        ),
+    ],
+)
+def test_rows_that_differ_are_refused(change, words):
+    with pytest.raises(DataError, match=words):
+        compared(other_frame=change(claims()))
+
+
+def test_a_score_is_not_compared_on_probability_accuracy():
+    brier = {"review_queue": QUEUE | {"require": [{"metric": "brier", "at_most": 0.2}]}}
+    with pytest.raises(EvidenceError, match="'old'"):
+        compared(first={"model": {"output": "probability"}, "uses": brier})

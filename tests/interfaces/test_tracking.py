@@ -1,0 +1,153 @@
+import hashlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from governance import DataError, EvidenceError, SpecError, TrackingError, check, compare
+from tests.servers import mlflow_server
+from tests.support import COST, QUEUE, claims, governance, write_spec
+
+STRICT = {"review_queue": QUEUE | {"require": [{"metric": "auc", "at_least": 0.99}]}}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
+
+
+@pytest.fixture
+def client(store, monkeypatch, tmp_path):
+    """Each test has an experiment of its own."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", tmp_path.name)
+    client = mlflow.MlflowClient(store)
+    client.experiment = client.create_experiment(tmp_path.name, (tmp_path / "artifacts").as_uri())
+    return client
+
+
+def artifacts(client, run_id):
+    folder = Path(client.download_artifacts(run_id, ""))
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def test_a_run_holds_the_metrics_verdicts_digests_and_files(client):
+    frame = claims().assign(pred=lambda rows: rows["pred"].where(rows.index > 0, 0))
+    spec = write_spec(data={"id": "id"}, uses={"cost_estimation": COST})
+    before = dict(os.environ)
+    result = check(spec, data=frame)
+    assert (dict(os.environ), mlflow.active_run()) == (before, None)
+
+    run = client.get_run(result.to_dict()["mlflow"]["run_id"])
+    mae = result.cite("mae", "dollar_accuracy")
+    logged = [run.data.metrics[f"cost_estimation/mae{suffix}"] for suffix in ("", ".low", ".high")]
+    assert logged == [mae.value, mae.low, mae.high]
+    assert not any("auc" in key or "deviance" in key for key in run.data.metrics)
+    assert (run.info.status, run.info.run_name) == ("FINISHED", "candidate")
+    assert (
+        run.data.tags["governance.verdict"] == run.data.tags["governance.verdict.cost_estimation"] == "pass"
+    )
+    assert run.data.tags["governance.digest.spec"] == hashlib.sha256(spec.read_bytes()).hexdigest()
+    assert run.data.tags["governance.digest.data"] == result.assessment.digests.data
+    assert run.data.tags["governance.version.mlflow"] == mlflow.__version__
+    files = artifacts(client, run.info.run_id)
+    assert set(files) == {"assessment.json", "report.html", "spec.yaml"}
+    assert json.loads(files["assessment.json"]) == result.to_dict()
+
+
+def test_it_joins_the_active_run_and_a_second_check_overwrites_nothing(client):
+    with mlflow.start_run(run_name="training", experiment_id=client.experiment) as active:
+        first = check(write_spec(), data=claims())
+        second = check(write_spec(uses=STRICT), data=claims())
+        assert mlflow.active_run() is active
+        run = client.get_run(active.info.run_id)
+    assert first.assessment.mlflow.run_id == run.info.run_id
+    assert (run.info.status, run.info.run_name, run.data.tags["governance.verdict"]) == (
+        "RUNNING",
+        "training",
+        "fail",
+    )
+    assert json.loads(artifacts(client, run.info.run_id)["assessment.json"]) == first.to_dict()
+    assert client.get_parent_run(second.assessment.mlflow.run_id).info.run_id == run.info.run_id
+
+
+@pytest.mark.parametrize(
+    ("spec", "error"),
+    [({"statements": [{"asserts": "dollar_accuracy", "cites": ["auc"]}]}, EvidenceError), ({}, DataError)],
+)
+def test_a_refusal_is_logged_and_names_no_row(client, spec, error):
+    with pytest.raises(error):
+        check(write_spec(data={"id": "id"}, **spec), data=pd.concat([claims(), claims(2)]))
+    (run,) = client.search_runs([client.experiment])
+    assert (run.info.status, run.data.tags["governance.verdict"], run.data.metrics) == ("FAILED", "error", {})
+    files = artifacts(client, run.info.run_id)
+    assert set(files) == {"errors.json", "spec.yaml"}
+    assert "claim-000" not in str(files) + str(run.data.tags)
+
+
+def test_a_data_file_given_as_the_spec_is_not_uploaded(client):
+    Path("data.csv").write_text("claim-0001,note: diabetes\nclaim-0002,note: asthma\n")
+    with pytest.raises(SpecError):
+        check("data.csv")
+    (run,) = client.search_runs([client.experiment])
+    assert "claim-000" not in str(artifacts(client, run.info.run_id))
+
+
+def test_a_comparison_is_logged_but_not_as_a_pass(client):
+    specs = write_spec("one.yaml"), write_spec("two.yaml", model={"name": "old", "column": "prior"})
+    run = client.get_run(compare(*specs, data=claims()).comparison.mlflow.run_id)
+    assert run.data.tags["governance.verdict"] == "compared"
+    assert run.data.tags["governance.better_supported.review_queue"] == "candidate"
+
+
+def test_a_store_that_refuses_raises_with_the_result_saved(client):
+    client.delete_experiment(client.experiment)
+    with pytest.raises(TrackingError, match="saved in") as raised:
+        check(write_spec(), data=claims(), out="out")
+    saved = json.loads(Path("out/assessment.json").read_text())
+    assert (saved["verdict"], saved["mlflow"]) == ("pass", None)
+    assert raised.value.subject.to_dict() == saved
+
+
+def test_eight_first_runs_at_once_all_succeed():
+    claims().to_csv("data.csv")
+    command = [sys.executable, "-m", "governance", "check", write_spec()]
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(8)]
+    assert [process.wait() for process in processes] == [0] * 8
+    client = mlflow.MlflowClient(f"sqlite:///{Path('mlflow.db').absolute()}")
+    runs = client.search_runs([client.get_experiment_by_name("governance").experiment_id])
+    assert [run.data.tags["governance.verdict"] for run in runs] == ["pass"] * 8
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["down", "silent"])
+def test_a_dead_server_is_exit_5_with_the_result_saved(listening):
+    claims().to_csv("data.csv")
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if listening:
+            server.listen()
+        uri = f"http://user:secret@127.0.0.1:{server.getsockname()[1]}"
+        done = governance(
+            "check", write_spec(), "--format", "json", env={"MLFLOW_TRACKING_URI": uri}, timeout=90
+        )
+    assert done.returncode == 5
+    assert json.loads(done.stdout) == json.loads(Path("governance-out/spec/assessment.json").read_text())
+    assert "did not record" in done.stderr
+    assert "secret" not in done.stderr
+
+
+def test_on_a_server_standard_output_is_json_alone(tmp_path, monkeypatch, capsys):
+    claims().to_csv("data.csv")
+    with mlflow_server(tmp_path) as url:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+        done = governance("check", write_spec(uses=STRICT), "--format", "json")
+        run_id = json.loads(done.stdout)["mlflow"]["run_id"]
+        client = mlflow.MlflowClient(url)
+        assert (done.returncode, client.get_run(run_id).data.tags["governance.verdict"]) == (1, "fail")
+        assert "report.html" in artifacts(client, run_id)
