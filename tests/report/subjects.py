@@ -89,8 +89,8 @@ def awkward():
     uncut = {"review_queue": {"cutoff": 1e9, "require": QUEUE["require"]}}
     return {
         "six rows": assessed(frame.head(6), uses=queue | {"cost_estimation": COST}),
-        "no events": assessed(frame.assign(cost=frame.cost.clip(upper=1999))),
-        "no cost": assessed(frame.assign(cost=0.0)),
+        "one event": assessed(frame.assign(cost=[5000.0, *frame.cost.clip(upper=1999)[1:]])),
+        "no cost": assessed(frame.assign(cost=0.0), uses={"cost_estimation": COST}),
         "constant": assessed(frame.assign(pred=5.0)),
         "recoveries": assessed(frame.assign(cost=frame.cost - 900)),
         "weights": assessed(

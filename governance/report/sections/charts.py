@@ -31,17 +31,16 @@ def bands(
     if baseline is not None:
         predicted.append(series(baseline, "other", list(places), [band.baseline for band in found]))
     observed = [{"x": place, **_ends(band.observed)} for place, band in zip(places, found, strict=True)]
-    return {"type": "bands", "x": x, "y": y, "percent": percent, "series": predicted, "observed": observed}
+    heights = [band.observed.value for band in found] + [y for line in predicted for y in line["y"]]
+    reach = [height for height in heights if height is not None]
+    chart = {"type": "bands", "x": x, "y": y, "percent": percent}
+    return chart | {"series": predicted, "observed": observed, "reach": reach}
 
 
 def on_one_scale(banded: Sequence[Chart]) -> list[Chart]:
     """Band charts that stand side by side get the same y axis."""
-    heights = [y for chart in banded for line in chart["series"] for y in line["y"]]
-    heights += [
-        band[end] for chart in banded for band in chart["observed"] for end in ("value", "low", "high")
-    ]
-    known = [height for height in heights if height is not None]
-    return [chart | {"inView": (min(known), max(known))} for chart in banded]
+    reach = [height for chart in banded for height in chart["reach"]]
+    return [chart | {"reach": reach} for chart in banded]
 
 
 def bars(x: str, y: str, rows: Sequence[dict[str, Any]]) -> Chart:

@@ -102,13 +102,22 @@
 
   function bands(chart, width) {
     const series = withPens(chart.series);
+    // One large loss can give its band an interval that would flatten the rest, so that one ends in an arrow.
+    const [least, most] = d3.extent([0, ...chart.reach]);
+    const [floor, ceiling] = [least - 0.1 * (most - least), most + 0.4 * (most - least)];
     const marks = [
-      Plot.ruleX(chart.observed.filter((band) => band.low !== null), { x: "x", y1: "low", y2: "high", stroke: INK, marker: "tick" }),
+      chart.observed.filter(({ low }) => low !== null).map(({ x, low, high }) =>
+        Plot.line([[x, Math.max(low, floor)], [x, Math.min(high, ceiling)]], {
+          stroke: INK,
+          strokeWidth: 1,
+          markerStart: low < floor ? "arrow-reverse" : "tick",
+          markerEnd: high > ceiling ? "arrow" : "tick",
+        })),
       series.toReversed().map(({ points, pen }) => Plot.line(points, { ...pen, marker: points.length > 1 ? null : "circle" })),
-      Plot.ruleY(chart.inView ?? [], { stroke: "none" }),
       Plot.dot(chart.observed, { x: "x", y: "value", r: 4, fill: INK, stroke: "white" }),
     ];
-    const plot = frame(chart, width, { type: "point", domain: series[0].x }, {}, marks);
+    const domain = [least < 0 || chart.observed.some(({ low }) => low < 0) ? floor : 0, ceiling || 1];
+    const plot = frame(chart, width, { type: "point", domain: series[0].x }, { domain, nice: false }, marks);
     return [plot, legend([{ name: "Observed", dot: true }, ...series])];
   }
 
