@@ -1,47 +1,87 @@
 """From a spec and its data to a checked Sample."""
 
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from governance.data import digest
+from governance.data.batch import Batch, block_columns
+from governance.data.contracts.contract import Contract
+from governance.data.contracts.enforcing import bind, digests, enforce, load_contracts
+from governance.data.faults import Fault
+from governance.data.gathering import gather
+from governance.data.joining import repeats
+from governance.data.judgement import Judgement
 from governance.data.memory import MemoryTable
-from governance.data.sample import MISSING_GROUP, Sample
-from governance.errors import DataError, Problem
-from governance.metrics import blocks
+from governance.data.pandera_runtime import load_pandera
+from governance.data.plan import Catalog, Plan, roles_of
+from governance.data.sample import Sample
+from governance.data.sources.opening import library_of, open_source
+from governance.errors import Problem, SpecError
+from governance.metrics.blocks import WEIGHT
 from governance.spec.model import Spec
 
 
 def load_sample(
     spec: Spec, data: Any = None, *, engine: str = "pandas", predict: Callable[[Any], Any] | None = None
 ) -> Sample:
-    if data is None or isinstance(data, str | Path):
-        path = Path(data) if data else spec.resolve(spec.data.path or "")
-        data = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+    """`data` is a path or a table, and takes the place of data.path. Raises DataError if a check fails."""
+    if engine not in ("pandas", "spark"):
+        raise SpecError(Problem("bad-value", f"The engine is pandas or spark, and not '{engine}'."))
+    if data is None and not spec.data.path:
+        message = "There is no data: give data.path in the spec, --data FILE, or data= in Python."
+        raise SpecError(spec.source.problem("missing-key", message, "data"))
+    contracts = load_contracts(spec)
+    if engine == "spark" or "pyspark" in library_of(data):
+        if predict:
+            message = "The Spark engine does not load models. Add the predictions to the table as a column."
+            raise SpecError(Problem("predict", message))
+        if not find_spec("pyspark"):
+            message = "The Spark engine needs pyspark: install model-governance with its 'spark' extra."
+            raise SpecError(Problem("no-spark", message))
+        from governance.data.spark.intake import load_spark_sample
+
+        return load_spark_sample(spec, data, contracts)
+    return _load(spec, spec.resolve(spec.data.path or "") if data is None else data, contracts, predict)
+
+
+def _load(
+    spec: Spec, data: Any, contracts: Sequence[Contract], predict: Callable[[Any], Any] | None
+) -> Sample:
+    wanted = [role.name for role in roles_of(spec)]
+    sources = [open_source(data, wanted, spec.data.sheet)]
+    sources += [open_source(spec.resolve(path), wanted) for path in spec.data.join]
+    catalog = Catalog(spec, [source.header for source in sources], predicted=predict is not None)
+    bound = [bind(contract, catalog) for contract in contracts]
+    plan = Plan.of(catalog, [at for each in bound for at in each.columns.values()])
+    with ThreadPoolExecutor(1) as pool:
+        if isinstance(data, str | PathLike):  # Arrow reads without the GIL, so the slow imports run meanwhile
+            reading = pool.submit(gather, sources, catalog, plan, everything=predict is not None)
+            load_pandera()
+            gathered = reading.result()
+        else:
+            gathered = gather(sources, catalog, plan, everything=predict is not None)
     if predict:
-        features = data.drop(columns=[spec.target.column, spec.model.column], errors="ignore")
-        data = data.assign(**{spec.model.column: np.asarray(predict(features)).ravel()})
-    target = data[spec.target.column]
-    outcome = target if spec.target.is_amount else target.astype(str) == spec.target.positive
-    named = {blocks.prediction_column(at): each.column for at, each in enumerate(spec.predictors)}
-    named |= {blocks.WEIGHT: spec.data.weight or "", blocks.EXPOSURE: spec.data.exposure or ""}
-    columns = {key: data[name].to_numpy(float) for key, name in named.items() if name}
-    columns[blocks.OUTCOME] = outcome.to_numpy(float)
-    if not len(data) or not all(np.isfinite(values).all() for values in columns.values()):
-        raise DataError(Problem("not-a-number", "The data needs rows of finite numbers."))
-    if spec.data.cluster:
-        columns[blocks.CLUSTER] = pd.factorize(data[spec.data.cluster])[0]
-    groups = {}
-    for at, name in enumerate(spec.data.groupings):
-        codes, labels = pd.factorize(data[name], sort=True, use_na_sentinel=False)
-        columns[blocks.group_column(at)] = codes.astype(np.int16)
-        groups[name] = tuple(MISSING_GROUP if pd.isna(label) else str(label) for label in labels)
-    ids = data[spec.data.id].astype(str) if spec.data.id else np.arange(1, len(data) + 1)
-    kept = columns.get(blocks.WEIGHT, np.ones(len(data))) > 0
-    digest = hashlib.sha256(b"".join(np.sort(values).tobytes() for values in columns.values())).hexdigest()
-    table = MemoryTable({key: values[kept] for key, values in columns.items()})
-    return Sample(table, len(data), digest, groups, ids=pa.array(ids).filter(pa.array(kept)))
+        from governance.data.predicting import with_predictions
+
+        gathered = with_predictions(gathered, plan, predict, data)
+
+    batch = Batch(plan, gathered.raw, numbered=True)
+    judgement = Judgement(spec, plan, batch.tally(), gathered.origin)
+    columns, rows = batch.columns(judgement.groups), len(gathered.raw)
+    buckets = digest.hash_buckets(columns, digest.bucket_bits(rows))
+    checks = judgement.checks(repeats(columns[digest.ID], buckets) if spec.data.id else Fault())
+    checks += enforce(bound, lambda each: each.run(gathered.raw, batch.rows), gathered.origin)
+
+    table, ids = block_columns(columns, plan.roles), columns.get(digest.ID)
+    ids = pa.array(np.arange(1, rows + 1)) if ids is None else ids
+    if judgement.tally.counted < rows:
+        counted = table[WEIGHT] > 0
+        table, ids = {key: values[counted] for key, values in table.items()}, ids.filter(pa.array(counted))
+    hashes = {at: bucket.digest for at, bucket in buckets.items()}
+    return judgement.sample(MemoryTable(table), hashes, checks, digests(contracts), ids)

@@ -1,0 +1,126 @@
+"""A column as float64, whether it holds numbers or text. A cell that cannot be read is NaN, with a cause."""
+
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from governance.data.cells.shapes import PERCENT, SPACERS, Shape, read_shape
+from governance.data.cells.style import Clues, Style
+from governance.data.cells.text import TEXT, as_double, as_text, buffers, decoded, is_number, lengths
+from governance.metrics.blocks import Floats
+
+_MAX_SHAPES = 5_000  # a column with more is not one of numbers, and its rarest shapes are left unread
+_ZERO, _NINE = b"09"
+
+
+class Cause(IntEnum):
+    NOT_A_NUMBER = 0
+    MISSING = 1
+    DOUBT = 2
+    OTHER_MARK = 3
+    OTHER_UNIT = 4
+
+
+class Numerals:
+    def __init__(self, cells: pa.Array) -> None:
+        self.cells = decoded(cells)
+        self.is_typed = is_number(self.cells.type)
+
+    @cached_property
+    def plain(self) -> Floats | None:
+        """The values, if every cell is a number as programs write them."""
+        try:
+            if not self.is_typed:
+                self._text[:100].cast(pa.float64())  # a cast that fails throughout is slow
+            values = as_double(self.cells if self.is_typed else self._text)
+        except pa.ArrowInvalid:
+            return None
+        return np.asarray(values.to_numpy(zero_copy_only=False))
+
+    def clues(self) -> Clues:
+        clues = Clues()
+        if not self.is_typed:
+            _, shapes, counts = self._shapes
+            for at, shape in shapes.items():
+                clues.units[shape.unit] += counts[at]
+                if shape.proof:
+                    clues.proofs[shape.proof] += counts[at]
+                elif shape.doubtful:
+                    clues.doubts[shape.doubtful] += counts[at]
+        return clues
+
+    def values(self, style: Style) -> Floats:
+        if self.plain is not None and (self.is_typed or style.mark == "."):
+            return self.plain
+        codes, shapes, counts = self._shapes
+        readable = {at: shape for at, shape in shapes.items() if _objection(shape, style) is None}
+        signs = np.full(len(counts), np.nan)
+        signs[list(readable)] = [-1 if shape.negative else 1 for shape in readable.values()]
+        values: Floats = signs[codes]
+        text = self._text
+        if len(readable) < len(counts):
+            text = pc.if_else(pa.array(np.isnan(values)), pa.scalar(None, TEXT), text)
+        if affixes := {character for shape in readable.values() for character in shape.affixes}:
+            text = pc.utf8_trim(text, "".join(affixes))
+        mark = style.mark or "."
+        content = buffers(text)[1].tobytes()
+        for spacer in (SPACERS + ".,").replace(mark, ""):
+            if spacer.encode() in content:
+                text = pc.replace_substring(text, spacer, "")
+        if mark == ",":
+            text = pc.replace_substring(text, ",", ".")
+        if PERCENT in style.units:  # dividing by 100 would round twice
+            text = pc.binary_join_element_wise(text, pa.scalar("e-2", TEXT), pa.scalar("", TEXT))
+        values *= text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return values
+
+    def causes(self, style: Style) -> NDArray[np.int8]:
+        """For each cell, why it would have no finite value."""
+        if self.is_typed:
+            return np.asarray(self.cells.is_null(nan_is_null=True)).astype(np.int8)
+        codes, shapes, counts = self._shapes
+        by_shape = np.zeros(len(counts), np.int8)
+        by_shape[list(shapes)] = [_objection(shape, style) or Cause.NOT_A_NUMBER for shape in shapes.values()]
+        causes: NDArray[np.int8] = by_shape[codes]
+        causes[lengths(self._text) == 0] = Cause.MISSING
+        return causes
+
+    def flags(self) -> Floats | None:
+        """1 and 0, if every cell is true or false."""
+        if self.is_typed or not len(self.cells) or self._text[0].as_py().lower() not in ("true", "false"):
+            return None
+        found = pc.index_in(pc.ascii_lower(self._text), pa.array(["false", "true"], TEXT))
+        return None if found.null_count else np.asarray(found, float)
+
+    @cached_property
+    def _text(self) -> pa.Array:
+        return as_text(self.cells)
+
+    @cached_property
+    def _shapes(self) -> tuple[NDArray[np.int32], dict[int, Shape], list[int]]:
+        """Each cell's shape as a code, the shapes that are numbers, and the cells with each code."""
+        offsets, content = buffers(self._text)
+        digits = (content - np.uint8(_ZERO)) < 10
+        follows_digit = np.concatenate([[False], digits])
+        follows_digit[offsets] = False
+        digits &= follows_digit[:-1] | (content != _ZERO)
+        masked = np.maximum(content, digits.view(np.uint8) * np.uint8(_NINE))
+        parts = [None, pa.py_buffer(offsets), pa.py_buffer(masked)]
+        encoded = pa.Array.from_buffers(TEXT, len(self.cells), parts).dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        counts = np.bincount(codes)
+        commonest = np.argsort(-counts)[:_MAX_SHAPES]
+        written = zip(commonest.tolist(), encoded.dictionary.take(commonest).to_pylist(), strict=True)
+        return codes, {at: shape for at, text in written if (shape := read_shape(text))}, counts.tolist()
+
+
+def _objection(shape: Shape, style: Style) -> Cause | None:
+    if style.mark is None and shape.doubtful:
+        return Cause.DOUBT
+    if (style.mark or ".") not in shape.marks:
+        return Cause.OTHER_MARK if style.mark else Cause.DOUBT
+    return None if shape.unit in style.units else Cause.OTHER_UNIT

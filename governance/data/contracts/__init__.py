@@ -1,0 +1,1 @@
+"""The user's own data contracts, run by pandera and Great Expectations."""

@@ -1,0 +1,1 @@
+"""Files and frames, read as they were saved."""

@@ -1,0 +1,102 @@
+"""Tables laid out for people: titles above the header, and rows of units or totals below it."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from governance.data.faults import Example, Fault, Origin
+from governance.data.names import fold, loose
+from governance.data.sources.source import Source, unreadable
+from governance.errors import DataError
+from governance.metrics.blocks import Floats
+
+HEAD_ROWS = 100
+Row = Sequence[str]
+Fit = tuple[int, bool, int]
+
+_NUMBER = re.compile(r"[-+($€£ ]*[0-9][0-9.,]*\)?")
+_WORDS = r"((grand|sub)[ -]?)?(total[es]?|totaal|sum|summe|gesamt(summe)?|average|mean)"
+_TOTAL = re.compile(rf"{_WORDS}\b.*|.* {_WORDS} ?:?")
+_ONLY_TOTAL = re.compile(rf"{_WORDS} ?:?")
+
+
+def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[Fit, int]:
+    """The fit and place of the first row with the most wanted names, or else of the first full row."""
+    names = set(map(loose, wanted))
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = sorted(filter(None, widths))[sum(map(bool, widths)) // 2] if any(widths) else 1
+    best: tuple[Fit, int] = ((-1, False, 0), 0)
+    for at, row in enumerate(rows):
+        if widths[at]:
+            # A blank first name is the index column that pandas and R write.
+            full = widths[at] + (not row[0].strip() and usual > 2) >= usual
+            fit = (len(names.intersection(map(loose, row))), full, usual)
+            if fit > best[0]:
+                best = fit, at
+            if fit[:2] == (len(names), True):
+                break
+    return best
+
+
+def refuse_data_above(rows: Sequence[Row], header: int, file: str) -> None:
+    """Titles are skipped. A row of data must never be."""
+    width = sum(bool(cell.strip()) for cell in rows[header])
+    for at, row in enumerate(rows[:header]):
+        filled = [cell.strip() for cell in row if cell.strip()]
+        if len(filled) >= width and sum(bool(_NUMBER.fullmatch(cell)) for cell in filled) >= 2:
+            message = "This looks like a row of data above the column names. Put the names first."
+            raise unreadable(message, file, at + 1)
+
+
+class LaidOut(Source):
+    """A text file or a sheet."""
+
+    @abstractmethod
+    def lines(self, rows: Sequence[int]) -> list[int]: ...
+
+    @abstractmethod
+    def cells(self, row: int) -> Row:
+        """All of a row's cells, whether or not their columns were read."""
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.header.file, lambda rows: ("line", self.lines(rows)))
+
+    def refuse_extra_rows(self, numbers: Mapping[int, Floats]) -> None:
+        """Call it after `read`, with the values of the number columns."""
+        columns = list(numbers.values())
+        if not columns or len(columns[0]) < 3:
+            return
+        if all(np.isnan(values[0]) and not np.isnan(values[1:HEAD_ROWS]).any() for values in columns):
+            cells = self.cells(0)
+            if any(cells[at].strip() for at in numbers) and not any(map(_NUMBER.fullmatch, cells)):
+                raise self._refusal("units-row", "a row of units or a second header", 0)
+        for row in self._totals(columns):
+            raise self._refusal("totals-row", "a totals row, which would count as one very large case", row)
+
+    def _totals(self, columns: list[Floats]) -> Iterator[int]:
+        for row in sorted({row for values in columns[:2] for row in _sums(values)}):
+            if any(_TOTAL.fullmatch(fold(cell)) for cell in self.cells(row)):
+                yield row
+        last = len(columns[0]) - 1
+        cells = self.cells(last)
+        first = next((at for at, cell in enumerate(cells) if cell.strip()), 0)
+        if cells and _ONLY_TOTAL.fullmatch(label := fold(cells[first])):
+            # A category may be called Total, as a loss or a disability is.
+            above = (self.cells(row)[first] for row in range(min(last, HEAD_ROWS)))
+            if label not in map(fold, above):
+                yield last
+
+    def _refusal(self, code: str, what: str, row: int) -> DataError:
+        fault = Fault(1, (Example(row, value=", ".join(self.cells(row))),))
+        return DataError(self.origin.problem(code, f"This looks like {what}. Remove it.", fault))
+
+
+def _sums(values: Floats) -> list[int]:
+    """The first rows that hold the sum of all above them, and the top row if it holds the sum of the rest."""
+    running = np.cumsum(np.nan_to_num(values, posinf=0, neginf=0))
+    near = np.abs(values[2:] - running[1:-1]) < 1e-4 * np.abs(values[2:]) + 0.51 * (np.abs(values[2:]) > 10)
+    rows: list[int] = (np.flatnonzero(near)[:10] + 2).tolist()
+    return rows + [0] * bool(values[0] and np.isclose(2 * values[0], running[-1], rtol=1e-4))

@@ -1,0 +1,1 @@
+"""Validation data that stays in Spark."""
