@@ -109,4 +109,4 @@ def floor_problems(floors: Floors, document: Document) -> Iterator[Problem]:
 def _setting_of(metric: Metric) -> str | None:
     if metric.question is QUEUE_YIELD:
         return "capacity"
-    return {"capped": "large_loss_cap", "deviance": "tweedie_power"}.get(metric.tail)
+    return {"capped_rmse": "large_loss_cap", "deviance": "tweedie_power"}.get(metric.name)

@@ -3,8 +3,6 @@
 import filecmp
 import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +13,20 @@ def load(folder: Path) -> Any:
     """The folder must last as long as the model, which may read from it at any time."""
     import mlflow.pyfunc
 
-    with _failing("loaded"):
+    try:
         _refuse_shadowed_code(folder)
         return mlflow.pyfunc.load_model(str(folder))
+    except DataError:
+        raise
+    except (Exception, SystemExit) as error:
+        message = f"The model could not be loaded: {type(error).__name__}: {error}"
+        raise DataError(Problem("model-unloadable", message[:600])) from error
 
 
 def predict(folder: Path, frame: Any) -> Any:
     """Afterwards the model's modules are gone from the process, so that the next model brings its own."""
     try:
-        model = load(folder)
-        with _failing("run"):
-            return model.predict(frame)
+        return load(folder).predict(frame)
     finally:
         sys.path[:] = [entry for entry in sys.path if not Path(entry).is_relative_to(folder)]
         for name, module in list(sys.modules.items()):
@@ -55,15 +56,3 @@ def _refuse_shadowed_code(folder: Path) -> None:
                     "which would run in place of the model's own. Load the model in a new process."
                 )
                 raise DataError(Problem("model-shadowed", message))
-
-
-@contextmanager
-def _failing(step: str) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except (Exception, SystemExit) as error:
-        # A model's own error may quote the rows that it was given.
-        message = f"The model could not be {step}: it raised {type(error).__name__}."
-        raise DataError(Problem("model-failed", message, rows=str(error).strip()[-600:])) from error

@@ -42,12 +42,12 @@ class Registry:
         with first_use_lock(self._uri):
             self._client: Any = self._call(mlflow.MlflowClient)
 
-    def _call(self, work: Callable[..., _Result], *arguments: Any, seconds: int = ANSWER_SECONDS) -> _Result:
+    def _call(self, work: Callable[..., _Result], *arguments: Any, patient: bool = False) -> _Result:
         token = CALLERS_POLICY.set(self._policy)
         try:
             if "sqlite:" in self._uri:  # it may be slow to create, but it cannot fall silent
                 return work(*arguments)
-            return within_deadline(lambda: work(*arguments), seconds)
+            return within_deadline(lambda: work(*arguments), PROMOTION_SECONDS if patient else ANSWER_SECONDS)
         except Exception as error:
             if isinstance(error, MlflowException) and (code := _REFUSALS.get(error.error_code)):
                 raise GateError(Problem(code, error.message.removeprefix(f"{error.error_code}: "))) from None
@@ -93,7 +93,7 @@ class Registry:
     def promote(self, version: Any, alias: str) -> None:
         before = self.model(version.name)
         arguments = (version.name, alias, str(version.version))
-        self._call(self._client.set_registered_model_alias, *arguments, seconds=PROMOTION_SECONDS)
+        self._call(self._client.set_registered_model_alias, *arguments, patient=True)
         if str(before.aliases.get(alias)) != str(version.version):
             self._note("promoted", Place("alias", alias), version, before)
 

@@ -4,6 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from mlflow import MlflowClient
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.uri import validate_path_is_safe
+
 from governance.approval.digest import digest_of
 from governance.approval.journal import local_user
 from governance.approval.model_files import current_digest, reading, scratch
@@ -24,32 +28,41 @@ def caller() -> str | None:
 
 
 def stored_digest(location: str, tracking_uri: str | None) -> str:
-    """A server has no URL or password for itself, so it reads the files it serves from their store."""
-    if not (handlers := _handlers()):
+    """The digest of what a client gets when it downloads a version that is stored at this location."""
+    if not location.startswith("runs:") and not _is_served(location):
         return current_digest(location, tracking_uri)
-    if not location.startswith("runs:") and not handlers._is_servable_proxied_run_artifact_root(location):
-        return current_digest(location)
     with scratch() as folder, reading(location):
-        for root, path in _sources(handlers._get_tracking_store(), location):
-            _download(handlers, f"{root}/{path}".rstrip("/"), Path(folder))
+        for inside, source in _sources(location, tracking_uri).items():
+            Path(folder, inside).mkdir(parents=True, exist_ok=True)
+            repository = get_artifact_repository(_direct(source), tracking_uri=tracking_uri)
+            repository.download_artifacts("", str(Path(folder, inside)))  # type: ignore[no-untyped-call]
         return digest_of(Path(folder))
 
 
-def _sources(tracking: Any, location: str) -> list[tuple[str, str]]:
-    """For runs:/ID/NAME, MLflow lays the run's logged model of that name over the run's own files."""
+def _sources(location: str, tracking_uri: str | None) -> dict[str, str]:
+    """By folder. To runs:/ID/NAME, MLflow adds the run's logged model of that name, in a folder NAME."""
     if not location.startswith("runs:"):
-        return [(location, "")]
-    run_id, _, path = location.removeprefix("runs:").strip("/").partition("/")
+        return {"": location}
+    tracking = handlers._get_tracking_store() if (handlers := _handlers()) else MlflowClient(tracking_uri)
+    run_id, _, path = validate_path_is_safe(location.removeprefix("runs:").strip("/")).partition("/")
     name, _, inside = path.partition("/")
     run = tracking.get_run(run_id).info
     logged = tracking.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'")
-    newest = [(model.artifact_location, inside) for model in logged if model.name == name][:1]
-    return [(run.artifact_uri, path), *newest]
+    sources = {"": f"{run.artifact_uri}/{path}"}
+    if model := next((each for each in logged if each.name == name), None):
+        sources[path] = f"{model.artifact_location}/{inside}"
+    return {folder: source.rstrip("/") for folder, source in sources.items()}
 
 
-def _download(handlers: Any, location: str, folder: Path) -> None:
-    if handlers._is_servable_proxied_run_artifact_root(location):
-        path = handlers._get_proxied_run_artifact_destination_path(location)
-        path = handlers._get_workspace_scoped_repo_path_if_enabled(handlers.validate_path_is_safe(path))
-        location = f"{handlers._get_artifact_repo_mlflow_artifacts().artifact_uri.rstrip('/')}/{path}"
-    handlers.get_artifact_repository(location).download_artifacts("", str(folder))
+def _is_served(location: str) -> bool:
+    return bool((handlers := _handlers()) and handlers._is_servable_proxied_run_artifact_root(location))
+
+
+def _direct(location: str) -> str:
+    """A server has no URL or password for itself, so it reads the files that it serves from their store."""
+    if not _is_served(location):
+        return location
+    handlers = _handlers()
+    path = validate_path_is_safe(handlers._get_proxied_run_artifact_destination_path(location))
+    root = handlers._get_artifact_repo_mlflow_artifacts().artifact_uri.rstrip("/")
+    return f"{root}/{handlers._get_workspace_scoped_repo_path_if_enabled(path)}"

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import mlflow
 import pytest
@@ -49,11 +50,18 @@ def _served(folder, database, *arguments, env=None, client_env=None):
 @pytest.fixture(scope="session")
 def sqlite_with_sign_in(tmp_path_factory):
     folder = tmp_path_factory.mktemp("auth")
+    # The stock settings, but with MLflow's cache on: hashing the password takes most of each request.
+    stock = Path(mlflow.__file__).with_name("server") / "auth" / "basic_auth.ini"
+    (folder / "auth.ini").write_text(f"{stock.read_text()}\nauth_cache_ttl_seconds = 3600\n")
     yield from _served(
         folder,
         f"sqlite:///{folder}/mlflow.db",
         "--app-name=basic-auth",
-        env={"MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD, "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD},
+        env={
+            "MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD,
+            "MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD,
+            "MLFLOW_AUTH_CONFIG_PATH": str(folder / "auth.ini"),
+        },
         client_env={"MLFLOW_TRACKING_USERNAME": "admin", "MLFLOW_TRACKING_PASSWORD": PASSWORD},
     )
 

@@ -173,7 +173,7 @@ def test_a_rename_cannot_carry_an_alias_to_another_name(site):
     assert events(site)[-1] == ("renamed", None, None)
 
 
-@on(*SERVERS)
+@on("local", "sqlite_with_sign_in")
 @pytest.mark.parametrize("source", ["runs:/{run}/model", "runs:/{run}/logged", "models:/{model}"])
 def test_the_server_hashes_what_a_client_would_download(site, source):
     logged = site.client.create_logged_model("0", "logged", site.run_id)

@@ -1,0 +1,47 @@
+"""The stored format. Never regenerate records-v1.json: it stands for records in users' registries."""
+
+import base64
+import json
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from governance.approval.dossier import Dossier
+from governance.approval.envelope import unseal
+from governance.approval.gate import Gate
+from governance.approval.journal import events_in
+from governance.approval.policy import load_policy
+from tests.approval.sites import COST, KEYS, QUEUE, write_policy
+
+STORED = json.loads(Path(__file__).with_name("records-v1.json").read_text())
+TAG, VALUE = next(iter(STORED["version"]["tags"].items()))
+
+
+def test_records_of_the_first_release_still_open():
+    dossier = Dossier.of(SimpleNamespace(**STORED["version"]))
+    [approval] = dossier.approvals(QUEUE)
+    moment = approval.signed_at + timedelta(days=1)
+    gate = Gate(load_policy(write_policy()), dossier, approval.digests.model, moment)
+    assert gate.require_use(QUEUE)[0].reviewers == ("risk",)
+    assert "revoked by audit" in gate.missing(COST)[1]
+    assert [(event.action, event.alias) for event in events_in(STORED["model_tags"])] == [
+        ("promoted", "triage")
+    ]
+
+
+def test_a_record_is_plain_dsse_and_in_toto():
+    envelope = json.loads(VALUE)
+    payload = base64.b64decode(envelope["payload"])
+    signed = b"DSSEv1 28 application/vnd.in-toto+json " + str(len(payload)).encode() + b" " + payload
+    KEYS["risk"].public_key().verify(base64.b64decode(envelope["signatures"][0]["sig"]), signed)
+    statement = json.loads(payload)
+    assert statement["_type"] == "https://in-toto.io/Statement/v1"
+    assert statement["subject"][0]["digest"] == {"sha256": statement["predicate"]["digests"]["model"]}
+
+
+@given(st.integers(0, len(VALUE)), st.integers(0, 3), st.text(max_size=3))
+def test_no_edit_gives_another_record_or_a_crash(at, cut, text):
+    assert unseal(TAG, VALUE[:at] + text + VALUE[at + cut :]) in (None, unseal(TAG, VALUE))
