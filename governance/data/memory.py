@@ -1,9 +1,7 @@
 """A Table of NumPy columns, worked on in blocks that fit the processor's cache."""
 
 import operator
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -12,23 +10,24 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from governance.data.sorting import Indices, falling
+from governance.data.threads import each
 from governance.errors import Problem, SpecError
 from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary, Table, holds_codes
 
-BLOCK_ROWS = 32_768
-_THREADS = min(os.cpu_count() or 1, 8)
+BLOCK_ROWS = 65_536
 _Result = TypeVar("_Result")
-Indices = NDArray[np.intp]
+Columns = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class MemoryBlock:
-    columns: Mapping[str, NDArray[Any]]
+    columns: Columns
     rows: slice | Indices
     size: int
     group: int
     position: tuple[int, ...]
-    taken: dict[str, NDArray[Any]] = field(default_factory=dict)
+    taken: dict[str, NDArray[Any]]  # kept for later passes, as gathering scattered rows is slow
 
     def __len__(self) -> int:
         return self.size
@@ -37,9 +36,10 @@ class MemoryBlock:
         return column in self.columns
 
     def __getitem__(self, column: str) -> NDArray[Any]:
+        if isinstance(self.rows, slice):
+            return self.columns[column][self.rows]
         if column not in self.taken:
-            values = self.columns[column]
-            self.taken[column] = values[self.rows] if isinstance(self.rows, slice) else values.take(self.rows)
+            self.taken[column] = self.columns[column].take(self.rows, mode="clip")
         return self.taken[column]
 
 
@@ -47,10 +47,10 @@ class MemoryBlock:
 class MemoryTable:
     """Columns never move. An arrangement is an order of row numbers, cut into blocks."""
 
-    columns: Mapping[str, NDArray[Any]]
+    columns: Columns
     order: Indices | None = None
     by: str | None = None
-    whole_clusters: bool = False
+    in_order: Columns = field(default_factory=dict)  # the columns that were gathered along with `order`
     origin: tuple[int, ...] = ()  # its place in a larger table, whose engine then supplies the threads
 
     def __len__(self) -> int:
@@ -59,11 +59,9 @@ class MemoryTable:
     def fold(
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> dict[int, Summary]:
-        return merged(zip((group for group, _, _ in self._cuts), self._map(kernel), strict=True), merge)
+        return merged(self._map(lambda block: (block.group, kernel(block))), merge)
 
-    def extend(
-        self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]
-    ) -> "MemoryTable":
+    def extend(self, names: Sequence[str], kernel: Callable[[Block], Columns]) -> "MemoryTable":
         added = {name: np.empty(len(self), np.int16 if holds_codes(name) else float) for name in names}
 
         def fill(block: MemoryBlock) -> None:
@@ -74,47 +72,52 @@ class MemoryTable:
         return MemoryTable({**self.columns, **added})
 
     def grouped(self, by: str | None) -> "MemoryTable":
-        clustered = CLUSTER in self.columns
-        order = np.argsort(self.columns[CLUSTER]) if clustered else None
-        return MemoryTable(self.columns, self._within(by, order), by, clustered)
+        if CLUSTER not in self.columns:
+            return MemoryTable(self.columns, _by_code(self.columns[by]) if by else None, by)
+        order = np.argsort(self.columns[CLUSTER])
+        return self._arranged(CLUSTER, order, self.columns[CLUSTER][order], by)
 
     def descending(self, column: str, by: str | None = None) -> "MemoryTable":
-        return MemoryTable(self.columns, self._within(by, np.argsort(self.columns[column])[::-1]), by)
+        return self._arranged(column, *falling(self.columns[column]), by)
 
-    def _within(self, by: str | None, order: Indices | None) -> Indices | None:
-        if by is None:
-            return order
-        if order is None:
-            return np.argsort(self.columns[by], kind="stable")
-        return order[np.argsort(self.columns[by][order], kind="stable")]
+    def _arranged(self, column: str, order: Indices, values: NDArray[Any], by: str | None) -> "MemoryTable":
+        if by:
+            within = _by_code(self.columns[by][order])
+            order, values = each(lambda array: array.take(within), (order, values), len(self))
+        return MemoryTable(self.columns, order, by, {column: values})
 
     @cached_property
-    def _cuts(self) -> list[tuple[int, int, int]]:
-        """The group, start and end of each block."""
+    def _blocks(self) -> list[MemoryBlock]:
         sizes = np.bincount(self.columns[self.by]).tolist() if self.by else [len(self)]
-        cuts = []
+        blocks = []
         for group, (start, end) in enumerate(pairwise(np.cumsum([0, *sizes]).tolist())):
             starts = np.arange(start, end, BLOCK_ROWS)
-            if self.whole_clusters and len(starts) > 1 and self.order is not None:
-                clusters = self.columns[CLUSTER][self.order[start:end]]
-                starts = start + np.unique(np.searchsorted(clusters, clusters[starts - start]))
-            cuts += [(group, *bounds) for bounds in pairwise([*starts.tolist(), end])]
-        return cuts
+            if CLUSTER in self.in_order:  # each cut moves back to the start of its cluster
+                clusters = self.in_order[CLUSTER]
+                starts = start + np.unique(np.searchsorted(clusters[start:end], clusters[starts]))
+            blocks += [self._block(group, slice(*ends)) for ends in pairwise([*starts.tolist(), end])]
+        return blocks
 
-    def _block(self, cut: tuple[int, int, int]) -> MemoryBlock:
-        group, start, end = cut
-        rows = slice(start, end) if self.order is None else self.order[start:end]
-        return MemoryBlock(self.columns, rows, end - start, group, (*self.origin, start))
+    def _block(self, group: int, span: slice) -> MemoryBlock:
+        rows = span if self.order is None else self.order[span]
+        taken = {column: values[span] for column, values in self.in_order.items()}
+        return MemoryBlock(
+            self.columns, rows, span.stop - span.start, group, (*self.origin, span.start), taken
+        )
 
     def _map(self, kernel: Callable[[MemoryBlock], _Result]) -> list[_Result]:
-        def run(cut: tuple[int, int, int]) -> _Result:
+        def run(block: MemoryBlock) -> _Result:
             with np.errstate(all="ignore"):  # a total that is not finite is reported as undefined
-                return kernel(self._block(cut))
+                return kernel(block)
 
-        if self.origin or len(self) <= 2 * BLOCK_ROWS:
-            return list(map(run, self._cuts))
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return list(pool.map(run, self._cuts))
+        # Threads gain nothing on small blocks, which spend their time in Python.
+        small = self.origin or len(self) < 8192 * len(self._blocks)
+        return each(run, self._blocks, 0 if small else len(self))
+
+
+def _by_code(codes: NDArray[np.int16]) -> Indices:
+    """A radix sort, which takes one pass for each byte."""
+    return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
 
 
 def merged(

@@ -14,12 +14,12 @@ from governance.engine.findings import copies, findings, profiles
 from governance.engine.measuring import Population, survey
 from governance.engine.privacy import MIN_ROWS, WITHHELD
 from governance.engine.queue_detail import queue_detail
-from governance.engine.verdicts import SHOWN_CONFIDENCE, judge_requirement
+from governance.engine.verdicts import judge_requirement
 from governance.errors import listed
 from governance.metrics.blocks import group_column
 from governance.metrics.declaration import Metric
 from governance.metrics.estimation import Estimates, Figure
-from governance.metrics.measurement import Measurement
+from governance.metrics.measurement import SHOWN_CONFIDENCE, Measurement
 from governance.metrics.questions import DOLLAR_ACCURACY, QUESTIONS, Use
 from governance.metrics.registry import METRICS
 from governance.spec.model import Spec

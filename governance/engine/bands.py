@@ -8,18 +8,24 @@ import numpy as np
 from governance.engine.charts import Band
 from governance.engine.measuring import Population, decile_marks
 from governance.engine.privacy import MIN_ROWS, spaced
-from governance.engine.verdicts import SHOWN_CONFIDENCE
 from governance.metrics import terms as t
 from governance.metrics.blocks import Block, Table
 from governance.metrics.declaration import Metric
 from governance.metrics.estimation import Figure, estimate
+from governance.metrics.measurement import SHOWN_CONFIDENCE
 from governance.metrics.order import Ladder
 from governance.metrics.registry import METRICS
 
 _BAND = "group_band"
-OBSERVED_AMOUNT = replace(METRICS["mean_error"], formula=lambda total: total[t.OUTCOME] / total[t.EXPOSURE])
+# No verdict rests on a band, so its interval makes no allowance for unseen rows.
+OBSERVED_AMOUNT = replace(
+    METRICS["mae"], formula=lambda total: total[t.OUTCOME] / total[t.EXPOSURE], tail_allowance=(0, 0)
+)
 OBSERVED_EVENTS = replace(
-    METRICS["brier"], formula=lambda total: total[t.EVENTS] / total[t.CASES], rests_on=()
+    METRICS["brier"],
+    formula=lambda total: total[t.EVENTS] / total[t.CASES],
+    rests_on=(t.CASES,),
+    share_of=(t.CASES,),
 )
 
 

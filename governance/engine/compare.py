@@ -10,11 +10,12 @@ from governance import evidence
 from governance.data.memory import MemoryTable
 from governance.engine.assessment import Assessment, Comparison, Contender, UseComparison
 from governance.engine.measuring import survey
-from governance.engine.verdicts import SHOWN_CONFIDENCE, Test
+from governance.engine.verdicts import Test
 from governance.errors import Problem, listed
 from governance.metrics.blocks import prediction_column
 from governance.metrics.declaration import Metric
 from governance.metrics.estimation import Figure
+from governance.metrics.measurement import SHOWN_CONFIDENCE
 from governance.metrics.questions import USES, Use
 from governance.spec.model import Spec
 

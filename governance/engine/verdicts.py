@@ -8,14 +8,13 @@ from governance.engine.assessment import WORST_FIRST, Judgement, RequirementResu
 from governance.engine.privacy import MIN_ROWS, WITHHELD
 from governance.errors import listed
 from governance.metrics.declaration import Metric
-from governance.metrics.display import exact, figure
+from governance.metrics.display import Scale, exact
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.intervals import Estimate, least
-from governance.metrics.measurement import Measurement
+from governance.metrics.measurement import SHOWN_CONFIDENCE, Measurement
 from governance.metrics.reliability import roughly
 from governance.spec.model import Requirement, Spec
 
-SHOWN_CONFIDENCE = 0.95  # for intervals that are shown and not judged
 # A value this close to its limit is at it: the rest is rounding in the sums.
 _ROUNDING = 1e-12
 
@@ -38,20 +37,18 @@ class Test:
         rounding = _ROUNDING * max(abs(value), scale)
         return self.margin(value) > rounding if self.strict else self.margin(value) >= -rounding
 
-    def show(self, value: float) -> str:
-        """With as many digits as it takes to tell the value from its limit."""
-        apart = abs(self.margin(value)) / (abs(value) or 1)
-        digits = 3 if apart < _ROUNDING else min(max(3, 1 - math.floor(math.log10(apart))), 12)
-        return figure(self.metric, value, self.unit, digits)
+    @property
+    def _scale(self) -> Scale:
+        return Scale(
+            self.metric, self.unit, bool(self.rival), tuple(end for end in self.limits if end is not None)
+        )
 
     @property
     def goal(self) -> str:
-        low, high = (
-            None if end is None else figure(self.metric, end, self.unit, None) for end in self.limits
-        )
+        low, high = (None if end is None else self._scale.limit(end) for end in self.limits)
         if self.rival:
             margin = self.limits[0] or 0
-            by = figure(self.metric, abs(margin), self.unit, None)
+            by = self._scale.limit(margin)[1:]
             if margin > 0 or self.strict:
                 return f"beats {self.rival}" + (f" by {by}" if margin else "")
             return f"no worse than {self.rival}" + (f", within {by}" if margin else "")
@@ -67,17 +64,16 @@ class Test:
             return Judgement(
                 "inconclusive", f"{self.metric.title} has no value: {measured.reason}.", measured
             )
-        found = f"{self.metric.title} is {self.show(value)}"
+        found = f"{self.metric.title} is {self._scale.write(value)}"
         if self.rival:
-            gap = f"{self.show(abs(value))} {'better' if value > 0 else 'worse'} than"
-            found = f"{self.metric.title} is {gap if value else 'the same as'} that of {self.rival}"
+            found = f"{self.metric.title} is {self._scale.lead(measured)} {'than' if value else 'as'} for {self.rival}"
         if not self.meets(value, scale):
             return Judgement("fail", f"{found}, which misses the requirement ({self.goal}).", measured)
         if self.confidence is None:
             return Judgement("pass", f"{found}, which meets the requirement on this sample alone.", measured)
         if low is None or high is None:
             return Judgement("inconclusive", f"{found}, but {measured.reason}.", measured)
-        interval = f"{exact(100 * self.confidence)}% interval, {self.show(low)} to {self.show(high)},"
+        interval = f"{exact(100 * self.confidence)}% interval, {self._scale.interval(measured)},"
         if self.meets(low, scale) and self.meets(high, scale):
             return Judgement("pass", f"{found}, and its whole {interval} meets the requirement.", measured)
         advice = self._settling(value, low, high, rows)
@@ -139,7 +135,15 @@ def judge_requirement(
 
 def _badness(test: Test, judged: Judgement) -> tuple[int, float]:
     value = judged.measured.value
-    return WORST_FIRST.index(judged.verdict), math.inf if value is None else test.margin(value)
+    if value is None:
+        return WORST_FIRST.index(judged.verdict), math.inf
+    # A failed group is as bad as its value; any other, as its interval.
+    ends = (
+        [] if judged.verdict == "fail" or not test.confidence else [judged.measured.low, judged.measured.high]
+    )
+    return WORST_FIRST.index(judged.verdict), min(
+        test.margin(end) for end in (value, *ends) if end is not None
+    )
 
 
 def _of_groups(worst_first: dict[str, Judgement], column: str) -> Judgement:

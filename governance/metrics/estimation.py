@@ -13,6 +13,7 @@ from governance.metrics.blocks import Floats, Table
 from governance.metrics.declaration import Metric
 from governance.metrics.influence import Moments, moments
 from governance.metrics.intervals import UNBOUNDED, Estimate
+from governance.metrics.questions import Question
 from governance.metrics.totals import Sums, View, add_up, evaluate, slopes, slots_of
 
 
@@ -75,13 +76,16 @@ def estimate(table: Table, plan: Plan) -> dict[int, Estimates]:
     views = {each: View(setting, sums.totals, each.predictor) for each in singles}
     values = {each: evaluate(metric, views[each]) for each, metric in singles.items()}
     gradients = {each: slopes(metric, views[each]) for each, metric in singles.items()}
-    figures = singles | _paired(singles, plan.pairs)
+    families: dict[Question, dict[Figure, Metric]] = {}
+    for figure, metric in (singles | _paired(singles, plan.pairs)).items():
+        families.setdefault(metric.question, {})[figure] = metric
+    figures = {figure: metric for family in families.values() for figure, metric in family.items()}
     counted = [term.of(each.predictor) for each, metric in singles.items() for term in metric.rests_on]
     spread = moments(
         table,
         setting,
         sums.groups,
-        [_combined(figure, gradients) for figure in figures],
+        [[_combined(figure, gradients) for figure in family] for family in families.values()],
         list(dict.fromkeys(counted)),
     )
     return {

@@ -3,16 +3,17 @@
 A unit's influence is its terms times the formula's slopes. Its moments give the interval.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from governance.metrics import terms as t
 from governance.metrics.blocks import CLUSTER, Block, Floats, Table
 
-# Products this small stay in the cache, and BLAS starts no threads of its own for them.
-_UNITS_AT_ONCE = 2048
+# BLAS starts threads of its own for a product with more multiplications than this, and they fight ours.
+_SMALL_PRODUCT = 250_000
 
 
 @dataclass(frozen=True)
@@ -27,33 +28,57 @@ class Moments:
     holding: dict[t.Slot, Floats]  # the units in which each counted slot is not zero
 
 
+Slopes = dict[t.Slot, Floats]  # by group
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Figures that share most of their terms, so that their slopes make a small, dense matrix."""
+
+    slots: list[t.Slot]
+    slopes: Floats  # by group, figure and slot
+
+    @staticmethod
+    def of(figures: Sequence[Slopes], groups: int, slots: list[t.Slot] | None = None) -> "_Family":
+        if slots is None:
+            slots = list(dict.fromkeys(slot for figure in figures for slot in figure))
+        slopes = np.zeros((groups, len(figures), len(slots)))
+        for index, figure in enumerate(figures):
+            for at, slot in enumerate(slots):
+                slopes[:, index, at] = figure.get(slot, 0)
+        return _Family(slots, np.where(np.isfinite(slopes), slopes, 0))
+
+
 def moments(
     table: Table,
     setting: t.Setting,
     groups: Sequence[int],
-    figures: Sequence[dict[t.Slot, Floats]],
+    related: Sequence[Sequence[Slopes]],
     counted: Sequence[t.Slot],
 ) -> Moments:
-    """`figures` holds each figure's slopes, by group. `table` must be grouped."""
-    used = dict.fromkeys([t.CASES.of(0), *(slot for figure in figures for slot in figure), *counted])
-    slots = {slot: at for at, slot in enumerate(used)}
-    slopes = np.zeros((len(groups), len(figures), len(slots)))
-    for index, figure in enumerate(figures):
-        for slot, slope in figure.items():
-            slopes[:, index, slots[slot]] = np.where(np.isfinite(slope), slope, 0)
-    slopes_of = dict(zip(groups, slopes, strict=True))
-    overflows = [at for slot, at in slots.items() if slot[0] is t.OVERFLOW and len(groups) > 1]
+    """`related` holds the figures in families; the result has them in one run. `table` must be grouped."""
+    families = [_Family.of(family, len(groups)) for family in related]
+    figures = [figure for family in related for figure in family]
+    overflows = list({slot: None for figure in figures for slot in figure if slot[0] is t.OVERFLOW})
+    overflows = overflows if len(groups) > 1 else []
+    index_of = {group: index for index, group in enumerate(groups)}
 
     def kernel(block: Block) -> tuple[Floats, Floats]:
-        units = _by_unit(t.Rows(block, setting), list(slots))
-        edge = np.vstack((np.ones(units.shape[1]), units[overflows]))
-        powers, extremes = _summarised(slopes_of[block.group], units)
-        return extremes, np.concatenate(
+        of_units = _by_unit(t.Rows(block, setting))
+        summaries = np.hstack(
+            [
+                _summarised(each.slopes[index_of[block.group]], list(map(of_units, each.slots)))
+                for each in families
+            ]
+        )
+        weights, edge = of_units(t.CASES.of(0)), [of_units(slot) for slot in overflows]
+        return summaries[3:], np.concatenate(
             (
-                powers,
-                [units.shape[1], units[0].sum(), np.square(units[0]).sum()],
-                [np.count_nonzero(units[slots[slot]] != 0) for slot in counted],
-                np.einsum("in,jn->ij", edge, edge),
+                summaries[:3],
+                [len(weights), weights.sum(), np.einsum("i,i", weights, weights)],
+                [np.count_nonzero(of_units(slot) != 0) for slot in counted],
+                [one.sum() for one in edge],
+                [np.einsum("i,i", one, other) for one in edge for other in edge],
             ),
             axis=None,
         )
@@ -64,10 +89,12 @@ def moments(
         sums, np.cumsum([len(figures)] * 3 + [3, len(counted)])
     )
     # Rows outside a group move its figures too, by competing for the one queue.
-    outside = (edge.sum(axis=1, keepdims=True) - edge).reshape(len(overflows) + 1, -1, len(groups))
-    rivalry = slopes[:, :, overflows]
-    first = first + np.einsum("gfi,ig->fg", rivalry, outside[0, 1:])
-    second = second + np.einsum("gfi,ijg,gfj->fg", rivalry, outside[1:, 1:], rivalry)
+    outside = (edge.sum(axis=1, keepdims=True) - edge).reshape(
+        len(overflows) + 1, len(overflows), len(groups)
+    )
+    rivalry = _Family.of(figures, len(groups), overflows).slopes
+    first = first + np.einsum("gfi,ig->fg", rivalry, outside[0])
+    second = second + np.einsum("gfi,ijg,gfj->fg", rivalry, outside[1:], rivalry)
 
     units, weight, squared_weight = sizes
     mean = first / units.sum()
@@ -83,22 +110,35 @@ def moments(
     )
 
 
-def _by_unit(rows: t.Rows, slots: list[t.Slot]) -> Floats:
-    values = np.array([rows.weighted(rows.slot(slot)) for slot in slots])
+def _by_unit(rows: t.Rows) -> Callable[[t.Slot], Floats]:
+    """Gives a slot's weighted value in each row, or its total in each cluster."""
     if CLUSTER not in rows.block:
-        return values
+        return cache(lambda slot: rows.weighted(rows.slot(slot)))
     clusters = rows.block[CLUSTER]
-    starts = np.flatnonzero(np.concatenate(([True], clusters[1:] != clusters[:-1])))
-    return np.add.reduceat(values, starts, axis=1)
+    unit_of_row = np.cumsum(np.concatenate(([False], clusters[1:] != clusters[:-1])))
+    return cache(lambda slot: np.bincount(unit_of_row, rows.weighted(rows.slot(slot))).astype(float))
 
 
-def _summarised(slopes: Floats, units: Floats) -> tuple[Floats, Floats]:
-    """The sums of each figure's influences, their squares and their cubes; and their reach down and up."""
-    sums, extremes = np.zeros((3, len(slopes))), np.full((2, len(slopes)), -np.inf)
-    sums[0] = slopes @ units.sum(axis=1)
-    for start in range(0, units.shape[1], _UNITS_AT_ONCE):
-        influence = slopes @ units[:, start : start + _UNITS_AT_ONCE]
-        sums[1] += np.vecdot(influence, influence)
-        sums[2] += np.vecdot(np.square(influence), influence)
-        extremes = np.maximum(extremes, (-influence.min(axis=1), influence.max(axis=1)))
-    return sums, extremes
+def _summarised(slopes: Floats, terms: list[Floats]) -> Floats:
+    """By figure: the sums of the influences, their squares and their cubes; and their reach down and up."""
+    count = len(terms[0])
+    pieces = -(-count * slopes.size // _SMALL_PRODUCT)
+    length = min(-(-count // pieces), 8192)
+    pieces = -(-count // length)
+    units = np.empty((len(terms), pieces * length))
+    units[:, count:] = 0
+    np.stack(terms, out=units[:, :count])
+    by_piece = units.reshape(len(terms), pieces, length).swapaxes(0, 1)
+    found = []
+    for start in range(0, pieces, 4):  # a few at a time stay in the cache
+        influence = slopes @ by_piece[start : start + 4]
+        found.append(
+            (
+                np.vecdot(influence, influence),
+                np.vecdot(np.square(influence), influence),
+                -influence.min(axis=2),
+                influence.max(axis=2),
+            )
+        )
+    each = np.concatenate(found, axis=1)
+    return np.vstack((slopes @ units.sum(axis=1), each[:2].sum(axis=1), each[2:].max(axis=1, initial=0)))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SHOWN_CONFIDENCE = 0.95  # for intervals that are shown and not judged
+
 
 @dataclass(frozen=True)
 class Measurement:

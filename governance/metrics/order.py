@@ -1,8 +1,10 @@
 """Running totals down a sorted table, with ties pooled even where they span blocks."""
 
+import operator
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -40,46 +42,51 @@ class Carry:
     group_total: Floats
 
 
-@dataclass(frozen=True)
+def span(block: Block, scores: Floats, tallies: Sequence[Floats]) -> Span:
+    """`scores` fall, and each tally has an entry for each of them."""
+    first = bisect_right(scores, -scores[0], key=operator.neg)
+    last = bisect_left(scores, -scores[-1], key=operator.neg)
+    sums = np.array([(tally[:first].sum(), tally[last:].sum(), tally.sum()) for tally in tallies])
+    return Span(place(block), scores[0], scores[-1], *sums.T)
+
+
 class Run:
     """A sorted block, seen as one entry per distinct score."""
 
-    block: Block
-    column: str
+    def __init__(self, scores: Floats) -> None:
+        opens = np.ones(len(scores) + 1, bool)
+        np.not_equal(scores[1:], scores[:-1], out=opens[1:-1])
+        self._scores, self._opens = scores, opens
+        self.bounds = np.flatnonzero(opens)  # the row at which each tie starts, and then the end
+        self._untied = len(self.bounds) > len(scores)
 
-    @cached_property
-    def _starts(self) -> np.ndarray | None:
-        """Where each tie starts; None if no two rows tie."""
-        scores = self.block[self.column]
-        differs = scores[1:] != scores[:-1]
-        return None if differs.all() else np.flatnonzero(np.concatenate(([True], differs)))
+    def scores(self, ties: Any = slice(-1)) -> Floats:
+        return self._scores[np.asarray(self.bounds[ties])]
 
-    @cached_property
-    def scores(self) -> Floats:
-        scores: Floats = self.block[self.column]
-        return scores if self._starts is None else scores[self._starts]
+    def cumulative(self, per_row: Floats) -> Floats:
+        """The block's own total above each tie, and then that of the whole block."""
+        totals = cumulative(per_row)
+        return totals if self._untied else totals.take(self.bounds, mode="clip")
 
-    def pooled(self, per_row: Floats) -> Floats:
-        return per_row if self._starts is None else np.add.reduceat(per_row, self._starts)
-
-    def per_row(self, per_tie: Floats) -> Floats:
-        if self._starts is None:
+    def per_row(self, per_tie: list[Floats]) -> list[Floats]:
+        if self._untied:
             return per_tie
-        return np.repeat(per_tie, np.diff(self._starts, append=len(self.block)))
-
-    def span(self, tallies: Sequence[Floats]) -> Span:
-        first, last, total = np.array([(tally[0], tally[-1], tally.sum()) for tally in tallies]).T
-        return Span(place(self.block), self.scores[0], self.scores[-1], first, last, total)
+        tie_of_row = np.cumsum(self._opens[:-1]) - 1
+        return [values.take(tie_of_row, mode="clip") for values in per_tie]
 
 
-def running(tallies: Sequence[Floats], carry: Carry) -> Floats:
-    """For each pooled tally: [:-1] is its total strictly above each tie, and [1:] that down through it."""
-    totals = np.empty((len(tallies), len(tallies[0]) + 1))
-    for row, tally in zip(totals, tallies, strict=True):
-        np.cumsum(tally, out=row[1:])
-    totals += carry.before[:, None]
-    totals[:, 0] = carry.above_first_tie
-    totals[:, -1] += carry.rest_of_last_tie
+def cumulative(values: Floats) -> Floats:
+    totals = np.empty(len(values) + 1)
+    totals[0] = 0
+    np.cumsum(values, out=totals[1:])
+    return totals
+
+
+def running(own: Floats, carry: Carry, tally: int) -> Floats:
+    """From a block's own totals: [:-1] is the group's total strictly above each tie, and [1:] through it."""
+    totals: Floats = own + carry.before[tally]
+    totals[0] = carry.above_first_tie[tally]
+    totals[-1] += carry.rest_of_last_tie[tally]
     return totals
 
 
@@ -87,24 +94,24 @@ def carries(spans_by_group: dict[int, list[Span]]) -> dict[Place, Carry]:
     return {
         where: carry
         for spans in spans_by_group.values()
-        for where, carry in _carries(sorted(spans, key=lambda span: span.place))
+        for where, carry in _carries(sorted(spans, key=lambda each: each.place))
     }
 
 
 def _carries(spans: list[Span]) -> Iterator[tuple[Place, Carry]]:
-    before = np.cumsum([np.zeros_like(spans[0].total), *(span.total for span in spans)], axis=0)
-    earlier = _spill(spans, lambda span: (span.first_score, span.last_score, span.last_tie))
-    later = _spill(spans[::-1], lambda span: (span.last_score, span.first_score, span.first_tie))[::-1]
-    for index, span in enumerate(spans):
-        yield span.place, Carry(before[index] - earlier[index], before[index], later[index], before[-1])
+    before = np.cumsum([np.zeros_like(spans[0].total), *(each.total for each in spans)], axis=0)
+    earlier = _spill(spans, lambda each: (each.first_score, each.last_score, each.last_tie))
+    later = _spill(spans[::-1], lambda each: (each.last_score, each.first_score, each.first_tie))[::-1]
+    for index, each in enumerate(spans):
+        yield each.place, Carry(before[index] - earlier[index], before[index], later[index], before[-1])
 
 
 def _spill(spans: list[Span], ends: Callable[[Span], tuple[float, float, Floats]]) -> list[Floats]:
     """For each span in turn, the part of the tie at its near end that lay in those already passed."""
     spills, nothing = [], np.zeros_like(spans[0].total)
     open_score, open_tie = np.nan, nothing
-    for span in spans:
-        near, far, far_tie = ends(span)
+    for each in spans:
+        near, far, far_tie = ends(each)
         spills.append(open_tie if near == open_score else nothing)
         open_score, open_tie = far, far_tie + (spills[-1] if near == far else nothing)
     return spills
@@ -122,11 +129,18 @@ class Ladder:
     through: Floats
 
     @staticmethod
-    def of_block(scores: Floats, totals: Floats, marks: Floats) -> "Ladder":
-        depths, inside = totals[0], marks * _INSIDE
+    def of_block(
+        run: Run, depths: Floats, tallies: Sequence[Floats], carry: Carry, marks: Floats
+    ) -> "Ladder":
+        """`depths` is the running total of the first tally. The others are needed only near the marks."""
+        inside = marks * _INSIDE
         near = inside[(inside >= depths[0] * _INSIDE) & (inside * _INSIDE <= depths[-1])]
         ties = np.unique(np.searchsorted(depths[1:-1], near))
-        return Ladder(scores[ties], totals[:, ties], totals[:, ties + 1])
+        cuts = np.unique(np.concatenate(([0, len(depths) - 1], ties, ties + 1)))
+        pieces = (np.add.reduceat(tally, run.bounds[cuts[:-1]]) for tally in tallies)
+        others = [running(cumulative(sums), carry, at) for at, sums in enumerate(pieces, 1)]
+        totals, above = np.array([depths[cuts], *others]), np.searchsorted(cuts, ties)
+        return Ladder(run.scores(ties), totals[:, above], totals[:, above + 1])
 
     def __add__(self, other: "Ladder") -> "Ladder":
         scores = np.concatenate((self.scores, other.scores))

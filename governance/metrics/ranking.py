@@ -8,9 +8,21 @@ import numpy as np
 
 from governance.metrics import terms as t
 from governance.metrics.blocks import Block, Floats, Table
-from governance.metrics.order import Carry, Ladder, Place, Run, Span, carries, place, running
+from governance.metrics.order import (
+    Carry,
+    Ladder,
+    Place,
+    Run,
+    Span,
+    carries,
+    cumulative,
+    place,
+    running,
+    span,
+)
 
 RANK_TALLIES = (t.CASES, t.EVENTS, t.OUTCOME)
+_CASES, _EVENTS, _OUTCOME = range(3)
 
 
 @dataclass(frozen=True)
@@ -22,24 +34,21 @@ class Descent:
     setting: t.Setting
     tallies: Sequence[t.Term] = RANK_TALLIES
 
-    def _pooled(self, block: Block) -> tuple[Run, t.Rows, list[Floats]]:
-        run, rows = Run(block, self.column), t.Rows(block, self.setting)
-        return run, rows, [run.pooled(rows.weighted(rows[tally])) for tally in self.tallies]
-
-    def _span(self, block: Block) -> list[Span]:
-        run, _, tallies = self._pooled(block)
-        return [run.span(tallies)]
-
     @cached_property
     def _carries(self) -> dict[Place, Carry]:
-        return carries(self.table.fold(self._span))
+        def kernel(block: Block) -> list[Span]:
+            rows = t.Rows(block, self.setting)
+            return [span(block, block[self.column], [rows.weighted(rows[tally]) for tally in self.tallies])]
+
+        return carries(self.table.fold(kernel))
 
     def ladder(self, marks: Floats) -> Ladder:
         carried = self._carries
 
         def rungs(block: Block) -> Ladder:
-            run, _, tallies = self._pooled(block)
-            return Ladder.of_block(run.scores, running(tallies, carried[place(block)]), marks)
+            step = _Step(self, block, carried[place(block)])
+            others = [step.rows.weighted(step.rows[tally]) for tally in self.tallies[1:]]
+            return Ladder.of_block(step.run, step.running(0), others, step.carry, marks)
 
         return self.table.fold(rungs)[0]
 
@@ -49,49 +58,73 @@ class Descent:
         The tallies must start with RANK_TALLIES.
         """
         carried = self._carries
-        wanted = {"outcome_order": self.setting.amount_target, "event_order": predictor is not None}
-        wanted["precision"] = predictor is not None
-        names = {name: t.ranked_column(name, predictor) for name in wanted if wanted[name]}
+        orders = {_OUTCOME: t.ranked_column("outcome_order", predictor)} if self.setting.amount_target else {}
+        precision, precision_carried = [], {}
+        if predictor is not None:
+            orders[_EVENTS], precision = (
+                t.ranked_column("event_order", predictor),
+                [t.ranked_column("precision", predictor)],
+            )
 
-        def precision_span(block: Block) -> list[Span]:
-            run, _, tallies = self._pooled(block)
-            cases, events = running(tallies, carried[place(block)])[:2]
-            return [run.span(_precision_tallies(tallies[1], cases, events))]
+            def precision_span(block: Block) -> list[Span]:
+                step = _Step(self, block, carried[place(block)])
+                return [span(block, step.run.scores(), step.precisions()[1:])]
 
-        precision_carried = carries(self.table.fold(precision_span)) if wanted["precision"] else {}
+            precision_carried = carries(self.table.fold(precision_span))
 
         def standing(block: Block) -> dict[str, Floats]:
-            run, rows, tallies = self._pooled(block)
-            carry = carried[place(block)]
-            totals = running(tallies, carry)
-            cases_net = run.per_row(_above_less_below(totals[0], carry.group_total[0]))
-            found = {}
-            for index, name in ((1, "event_order"), (2, "outcome_order")):
-                if wanted[name]:
-                    net = run.per_row(_above_less_below(totals[index], carry.group_total[index]))
-                    found[names[name]] = net - rows[RANK_TALLIES[index]] * cases_net
-            if wanted["precision"]:
-                gain, loss = _precision_effect(tallies[1], totals, precision_carried[place(block)])
-                found[names["precision"]] = rows[t.EVENTS] * run.per_row(gain) - run.per_row(loss)
-            return found
+            step = _Step(self, block, carried[place(block)])
+            effect = step.precision_effect(precision_carried[place(block)]) if precision else []
+            cases, *others = step.run.per_row([*map(step.above_less_below, (_CASES, *orders)), *effect])
+            # A row's part in the sum, over all pairs, of the higher row's value less the lower row's.
+            found = [
+                net - step.rows[RANK_TALLIES[tally]] * cases
+                for tally, net in zip(orders, others, strict=False)
+            ]
+            if precision:
+                found.append(step.rows[t.EVENTS] * others[-2] - others[-1])
+            return dict(zip([*orders.values(), *precision], found, strict=True))
 
-        return self.table.extend(list(names.values()), standing)
+        return self.table.extend([*orders.values(), *precision], standing)
 
 
-def _above_less_below(totals: Floats, whole: float) -> Floats:
-    """With it, a row's part in the sum over all pairs of (value x whether it scores higher or lower)."""
-    return totals[:-1] + totals[1:] - whole
+class _Step:
+    """One block of a descent. Its arrays have an entry for each tie."""
 
+    def __init__(self, descent: Descent, block: Block, carry: Carry) -> None:
+        self.run, self.rows, self.carry = Run(block[descent.column]), t.Rows(block, descent.setting), carry
+        self._tallies = descent.tallies
+        self._known: dict[int, tuple[Floats, Floats]] = {}
 
-def _precision_tallies(tied_events: Floats, cases: Floats, events: Floats) -> list[Floats]:
-    """How each tie's sum of precisions rises with an event at or above it, and falls with any row there."""
-    rise = tied_events / cases[1:]
-    return [rise, rise * events[1:] / cases[1:]]
+    def _totals(self, tally: int) -> tuple[Floats, Floats]:
+        if tally not in self._known:
+            values = self.rows.weighted(self.rows[self._tallies[tally]])
+            counts_rows = values is self.rows[t.CASES]
+            own = self.run.bounds.astype(np.float64) if counts_rows else self.run.cumulative(values)
+            self._known[tally] = own, running(own, self.carry, tally)
+        return self._known[tally]
 
+    def running(self, tally: int) -> Floats:
+        return self._totals(tally)[1]
 
-def _precision_effect(tied_events: Floats, totals: Floats, carry: Carry) -> tuple[Floats, Floats]:
-    """What an event adds to the sum of precisions, and what any row takes from it."""
-    cases, events = totals[:2]
-    above = running(_precision_tallies(tied_events, cases, events), carry)[:, :-1]
-    rise, fall = carry.group_total[:, None] - above
-    return np.add(events[1:] / cases[1:], rise), fall
+    def above_less_below(self, tally: int) -> Floats:
+        totals = self.running(tally)
+        net: Floats = totals[:-1] + totals[1:]
+        net -= self.carry.group_total[tally]
+        return net
+
+    def precisions(self) -> list[Floats]:
+        """Each tie's precision; how its events' sum rises with an event above, and falls with any row."""
+        own_events, events = self._totals(_EVENTS)
+        cases = self.running(_CASES)[1:]
+        precision, rise = events[1:] / cases, np.diff(own_events) / cases
+        return [precision, rise, rise * precision]
+
+    def precision_effect(self, carry: Carry) -> list[Floats]:
+        """What an event here adds to the sum of all events' precisions, and what any row takes from it."""
+        precision, *changes = self.precisions()
+        rise, fall = (
+            carry.group_total[at] - running(cumulative(change), carry, at)[:-1]
+            for at, change in enumerate(changes)
+        )
+        return [precision + rise, fall]

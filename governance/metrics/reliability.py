@@ -28,7 +28,7 @@ _KINDS = {
 
 def too_few(units: float, effective: float, holding: Mapping[t.Term, float], noun: str) -> str | None:
     if units < MIN_UNITS:
-        return f"an interval needs at least {MIN_UNITS} {noun}, and there are {units:.0f}"
+        return f"an interval needs at least {MIN_UNITS} {noun}, and has {units:.0f}"
     if effective < MIN_UNITS - 1e-6:
         return (
             f"a few {noun} carry most of the weight, so they count as {math.floor(effective + 1e-6)} "
@@ -36,9 +36,7 @@ def too_few(units: float, effective: float, holding: Mapping[t.Term, float], nou
         )
     for term, count in holding.items():
         if count < MIN_OF_A_KIND:
-            reason = (
-                f"an interval needs at least {MIN_OF_A_KIND} {noun} {_KINDS[term]}, and there are {count:.0f}"
-            )
+            reason = f"an interval needs at least {MIN_OF_A_KIND} {noun} {_KINDS[term]}, and has {count:.0f}"
             if count and term is not t.QUEUED:
                 reason += f"; about {roughly(units * MIN_OF_A_KIND / count)} {noun} in all would give that"
             return reason
@@ -95,8 +93,9 @@ def too_heavy(amounts: Floats, squared_errors: Floats, cap: float) -> str | None
     start = float(amounts[len(amounts) * 2 // 3]) if len(amounts) else 1.0
     step = 10 ** math.floor(math.log10(start))
     fitting = min(math.floor(start / step) * step, cap / 2)
+    fix = "capped_rmse needs a lower" if cap < math.inf else "capped_rmse can be judged, with a"
     return (
         f"the largest {subject} are too heavy-tailed for any interval on squared errors to hold "
         f"(Hill index {math.floor(index * 10) / 10}, under {needed:g}); "
-        f"require capped_rmse with a large_loss_cap of about {exact(fitting)}"
+        f"{fix} large_loss_cap of about {exact(fitting)}"
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -99,7 +100,14 @@ class Rows:
         return values * self[EXPOSURE] if blocks.EXPOSURE in self.block else values
 
 
-CASES = Term(lambda rows: np.ones(len(rows.block)), shared=True)
+@lru_cache(maxsize=2)
+def _ones(at_least: int) -> Floats:
+    ones = np.ones(at_least)
+    ones.flags.writeable = False
+    return ones
+
+
+CASES = Term(lambda rows: _ones(max(len(rows.block), 65_536))[: len(rows.block)], shared=True)
 ROW_COUNT = Term(  # weighted, it counts each row once
     lambda rows: 1 / rows.block[blocks.WEIGHT] if blocks.WEIGHT in rows.block else rows[CASES], shared=True
 )

@@ -15,7 +15,7 @@ def test_the_wheel_holds_only_the_package_and_runs_outside_the_checkout():
     assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"governance"}
     assert "governance/py.typed" in names
 
-    script = "import governance, sys; print(governance.__file__, governance.check(sys.argv[1], tracking=False, out='out'))"
+    script = "import governance as g, sys; print(g.__file__, g.check(sys.argv[1], tracking=False, out='out'))"
     done = subprocess.run(
         [sys.executable, "-c", script, ROOT / "specs" / "cost.yaml"],
         cwd="site",

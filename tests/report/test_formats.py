@@ -9,9 +9,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from governance.errors import Diagnostics, Problem
+from governance.metrics.display import Scale
 from governance.metrics.measurement import Measurement
 from governance.metrics.registry import METRICS
-from governance.report.figures import Scale
 from governance.report.formats import metrics_table, render
 from governance.report.page import render_page
 from tests.report.subjects import COST, HOSTILE, QUEUE, assessed, compared, hostile, mixed, passing

@@ -22,7 +22,7 @@ from governance.metrics.blocks import CLUSTER, Block, Summary, holds_codes
 PARTITION_ROWS = 2_000_000
 CHUNK_ROWS = 200_000  # what one task holds at a time
 _SUMMARIES = "group int, summary binary"
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from governance.engine.assessment import Assessment
 from governance.engine.charts import Band, Decomposition, QueueDetail
-from governance.metrics.display import number
-from governance.report.figures import NO_INTERVAL, NO_VALUE, level, percent
+from governance.metrics.display import NO_INTERVAL, NO_VALUE, number
+from governance.report.figures import level, percent
 from governance.report.sections import charts
 from governance.report.sections.blocks import Block, Cell, Figure, Folded, Table, headers
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from governance.engine.assessment import Assessment
 from governance.engine.charts import Curve, QueueDetail
-from governance.metrics.display import money, number
-from governance.report.figures import NO_VALUE, cases, percent, round_percent
+from governance.metrics.display import NO_VALUE, money, number
+from governance.report.figures import cases, percent, round_percent
 from governance.report.sections.blocks import Cell, Control, Table, headers, short
 
 _Column = tuple[str, Callable[[Curve], Sequence[float | None] | None], Callable[[float], str]]

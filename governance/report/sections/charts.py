@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from governance.engine.assessment import Verdict
 from governance.engine.charts import Band
+from governance.metrics.display import Scale
 from governance.metrics.measurement import Measurement
-from governance.report.figures import Scale
 from governance.report.sections.blocks import Cell, Chart, short
 
 Role = Literal["model", "other", "perfect", "random"]

@@ -1,11 +1,12 @@
 """The metrics of one use: the model's, the baselines', and the paired differences."""
 
 from governance.engine.assessment import Assessment, UseResult
+from governance.metrics.display import Scale
 from governance.metrics.measurement import Measurement
 from governance.metrics.questions import Use
 from governance.metrics.registry import METRICS
 from governance.report import summary
-from governance.report.figures import Scale, level, scale_of
+from governance.report.figures import level, scale_of
 from governance.report.sections.blocks import Block, Cell, Table, headers, notes
 
 _BESIDE_THE_MODEL = 2
