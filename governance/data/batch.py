@@ -65,14 +65,14 @@ class Batch:
         found = self.values[OUTCOME]
         if not isinstance(found, Spellings):
             return np.asarray(found)
-        positive = class_of(self.plan.positive or "") or self.plan.positive
+        positive = self._class(self.plan.positive or "")
         names = [self._class(text) for text in found.texts]
         return np.array([np.nan if name is None else name == positive for name in names], float).take(
             found.codes
         )
 
     def _class(self, text: str) -> str | None:
-        return class_of(text) or (self.plan.positive if text == self.plan.positive else None)
+        return class_of(text, self.plan.positive or "")
 
     def _convert(self, role: Role) -> Any:
         if role.kind in NUMBER_KINDS:

@@ -166,14 +166,9 @@ class Judgement:
     def _strays(self) -> Fault:
         """The rows of an event target that are in neither class."""
         classes, positive = self.tally.classes, self.plan.positive or ""
+        usual = (class_of(positive, positive), "0", "1")
         ranked = sorted(
-            classes,
-            key=lambda name: (
-                name not in (class_of(positive), positive),
-                name not in ("0", "1"),
-                -classes[name].count,
-                name,
-            ),
+            classes, key=lambda name: (name != usual[0], name not in usual, -classes[name].count, name)
         )
         return sum((classes[name] for name in ranked[2:]), Fault())
 

@@ -44,9 +44,11 @@ class Spellings:
         codes, distinct = cells.indices.cast(pa.int32()), cells.dictionary
         codes = (codes.fill_null(len(distinct)) if codes.null_count else codes).to_numpy()
         if len(distinct) > MAX_SPELLINGS:  # a categorical may list values that no row has
-            used, codes = np.unique(codes, return_inverse=True)
-            distinct = distinct.take(used[used < len(distinct)][: MAX_SPELLINGS + 1])
-            codes = np.minimum(codes, len(distinct))  # so many are refused, and need not be told apart
+            is_used = np.bincount(codes) > 0
+            used, codes = np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1)[codes]
+            if len(used) > MAX_SPELLINGS:  # so many are refused, and need not be told apart
+                used, codes = used[: MAX_SPELLINGS + 1], np.minimum(codes, MAX_SPELLINGS)
+            distinct = distinct.take(used[used < len(distinct)])
         return cls([*as_text(distinct).to_pylist(), ""], codes)
 
     def counts(self) -> Counter[str]:
@@ -77,12 +79,12 @@ def group(counts: Counter[str]) -> Groups:
     return Groups(tuple(order), codes, sum(len(texts) > 1 for texts in named.values()))
 
 
-def class_of(text: str) -> str | None:
+def class_of(text: str, positive: str) -> str | None:
     """One name for all the spellings of an event target's value, or None if it says nothing."""
     folded = fold(text)
     if _NUMBER.fullmatch(number := folded.replace(",", ".")):
         return str(float(number) + 0).removesuffix(".0")
-    return None if folded in _NO_CLASS else _CLASSES.get(folded, folded)
+    return None if folded in _NO_CLASS and folded != fold(positive) else _CLASSES.get(folded, folded)
 
 
 def iso_days(texts: Collection[str]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from governance.errors import DataError, suggestion
 
 _OURS = ("batch_id", "result_format", "catch_exceptions")  # how results come back is not the suite's to say
 _ON_TEXT = re.compile("regex|length|like_pattern|strftime|parseable|json_schema")
+_ON_NO_VALUES = re.compile("type|to_exist|non_null")
 _DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
 _FORMAT = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
 
@@ -96,8 +97,9 @@ class Suite(Contract):
             if self.kwargs(n).get("column") == name
         ]
         limits = [kwargs.get(key) for _, kwargs in own for key in ("min_value", "max_value")]
-        if any(isinstance(limit, str) and _DATE.match(limit) for limit in limits):
-            return as_dates(raw.columns[at])
+        if dates := [limit for limit in limits if isinstance(limit, str) and _DATE.match(limit)]:
+            moments = as_dates(raw.columns[at])
+            return moments.dt.date if _DATE.fullmatch(dates[0]) and moments.dtype.kind == "M" else moments
         if at in raw.untyped and any(_wants_text(kind, kwargs) for kind, kwargs in own):
             return series(nullable_text(raw.columns[at]))
         values = series(raw.natural(at))
@@ -122,7 +124,21 @@ class Suite(Contract):
         for entry in [info] if "raised_exception" in info else info.values():
             if entry["raised_exception"]:
                 return replace(blank, crashed=True, detail=str(entry["exception_message"]))
-        return _read(replace(blank, passed=bool(outcome.success)), kind, outcome.result or {}, rows)
+        result = _read(replace(blank, passed=bool(outcome.success)), kind, outcome.result or {}, rows)
+        if result.passed and result.fault is None and result.column and not _ON_NO_VALUES.search(kind):
+            return replace(result, seen=_values_seen(batch, kwargs))
+        return result
+
+
+def _values_seen(batch: Any, kwargs: dict[str, Any]) -> int:
+    """A check on a column as a whole does not say whether there was anything in it."""
+    from great_expectations.expectations import ExpectColumnValuesToNotBeNull
+
+    present = ExpectColumnValuesToNotBeNull(
+        column=kwargs["column"], row_condition=kwargs.get("row_condition")
+    )
+    found = batch.validate(present).result
+    return int(found["element_count"] - found["unexpected_count"])
 
 
 def _read(result: Result, kind: str, found: dict[str, Any], rows: Rows) -> Result:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from governance.data.sources.layout import HEAD_ROWS, LaidOut, Row, find_header,
 from governance.data.sources.source import Header, unreadable
 
 _SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**20
 _TAIL_BYTES = 2**16
 _OPEN_QUOTE = (
@@ -112,7 +114,7 @@ class Delimited(LaidOut):
 
     def _rewrite(self, pattern: str) -> None:
         """Cut each match down to its first group, from the header's line end on. Lines keep their numbers."""
-        rows = memoryview(self.content)[self.start - 1 : self.end]
+        rows = self.content[self.start - 1 : self.end]
         self.content, self.start = re.sub(pattern.encode(), rb"\1", rows), 1
         self.end = self._end(self.content)
 
@@ -188,10 +190,11 @@ def _utf8(content: bytes, file: str) -> bytes:
         return content
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
+    # The library's own favourite can be cp1252 for valid UTF-8, so the order of this list decides.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    if not matches:
         raise unreadable("This is not a table as text, Parquet or a workbook. Save it as UTF-8 CSV.", file)
-    return str(match).encode()
+    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).encode()
 
 
 def _head(lines: list[str], separator: str) -> list[tuple[Row, int]]:

@@ -66,9 +66,9 @@ def _choose(book: CalamineWorkbook, wanted: Collection[str], name: str | None, f
         if not (found := Names(book.sheet_names).find(name)):
             message = f"There is no sheet '{name}'. {suggestion(name, book.sheet_names)}"
             raise DataError(Problem("unknown-sheet", message, file))
-        return book.get_sheet_by_index(found[0])
+        return book.get_sheet_by_index(found[0], load_merged_cells=True)
     visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    sheets = list(map(book.get_sheet_by_name, visible or book.sheet_names))
+    sheets = [book.get_sheet_by_name(each, load_merged_cells=True) for each in visible or book.sheet_names]
     if not sheets:
         raise unreadable("This workbook is empty: it has no sheets.", file)
     fits = [find_header(_head(sheet), wanted)[0] for sheet in sheets]

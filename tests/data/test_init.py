@@ -1,0 +1,111 @@
+"""`governance init` drafts from the table, and leaves to the user what only the user can say."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from governance import SpecError, check
+from governance.cli.app import app
+from governance.spec.load import load_spec
+from tests.support import claims
+
+FLAGS = [
+    "--target",
+    "COST",
+    "--prediction",
+    "pred",
+    "--output",
+    "amount",
+    "--unit",
+    "USD",
+    "--segment",
+    "region",
+]
+FLAGS += ["--definition", "Paid: gross # of recoveries", "--population", "null"]
+COST = [
+    "--use",
+    "cost-estimation",
+    "--require",
+    "MAE <= $1,000",
+    "--require",
+    "total_ratio between 0.5 and 2",
+]
+
+
+@pytest.fixture(autouse=True)
+def table(scratch_folder):
+    claims(400).to_csv("claims.csv", index=False, sep=";", decimal=",")
+
+
+def init(*arguments):
+    return CliRunner().invoke(app, ["init", "claims.csv", *arguments])
+
+
+def test_flags_give_a_spec_and_a_contract_that_run():
+    assert init(*FLAGS, *COST, "--out", "specs/cost.yaml").exit_code == 0
+    spec = load_spec("specs/cost.yaml")
+    assert (spec.data.id, spec.target.column, spec.data.population) == ("id", "cost", "null")
+    assert spec.target.definition == "Paid: gross # of recoveries"
+    assert [each.limits for each in spec.intended_use.cost_estimation.require] == [(None, 1000), (0.5, 2)]
+    assert check("specs/cost.yaml", tracking=False).verdict == "pass"
+    columns = yaml.safe_load(Path("specs/cost.pandera.yaml").read_text())["columns"]
+    assert columns["region"]["isin"] == ["north", "south", "west"]
+    assert columns["cost"] == {"nullable": False, "dtype": "float64", "greater_than_or_equal_to": 0}
+
+
+@pytest.mark.parametrize(
+    ("flags", "blank"),
+    [([], "model.column"), (FLAGS, "intended_use"), ([*FLAGS, "--use", "cost_estimation"], "at_most")],
+)
+def test_no_use_or_pass_mark_is_invented(flags, blank):
+    assert blank in init(*flags).output
+    with pytest.raises(SpecError, match=f"{blank}: has no value"):
+        load_spec("spec.yaml")
+
+
+def test_a_rare_label_stays_out_of_the_contract():
+    claims(400).replace({"region": {"west": "south"}}).assign(
+        region=lambda table: table.region.where(table.index > 0, "tiny island")
+    ).to_csv("claims.csv", index=False)
+    assert init(*FLAGS).exit_code == 0
+    assert "island" not in Path("spec.pandera.yaml").read_text() + Path("spec.yaml").read_text()
+
+
+@pytest.mark.parametrize("name", ["spec.yaml", "spec.pandera.yaml"])
+def test_nothing_is_overwritten(name):
+    Path(name).write_text("mine")
+    assert init(*FLAGS).exit_code == 2
+    assert {path.name: path.read_text() for path in Path().glob("*.yaml")} == {name: "mine"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        (["--use", "cost_estimation", "--require", "auc at_least 0.7"], 3),
+        (["--use", "cost_estimation", "--require", "mae"], 2),
+        (["--require", "mae at_most 5"], 2),
+        (["--use", "pricing"], 2),
+        (["--target", "costs"], 2),
+    ],
+)
+def test_a_bad_flag_writes_nothing(flags, code):
+    assert init(*flags).exit_code == code
+    assert not list(Path().glob("*.yaml"))
+
+
+def test_on_a_terminal_it_asks():
+    answers = ["costs", "cost", "pred", "score", "USD", "review_queue", "2000", "10%", "rmse at_most 5"]
+    answers += ["auc at_least 0.6", "", "Paid cost", "Held-out claims"]
+    ours, theirs = os.openpty()
+    os.write(ours, "".join(f"{answer}\n" for answer in answers).encode())
+    command = [sys.executable, "-m", "governance", "init", "claims.csv"]
+    subprocess.run(command, stdin=theirs, stdout=theirs, check=True, timeout=120)
+    os.close(theirs)
+    os.close(ours)
+    queue = load_spec("spec.yaml").intended_use.review_queue
+    assert [(each.metric.name, each.limits) for each in queue.require] == [("auc", (0.6, None))]

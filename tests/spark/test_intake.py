@@ -1,0 +1,159 @@
+"""Spark gives the Sample, the checks and the messages that the in-memory engine gives."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from governance.data import digest
+from governance.errors import SpecError
+from tests.data.support import EVENT, load, refusal, refusals
+from tests.data.test_contracts import expect, schema, suite, where
+from tests.support import claims
+
+KEYS = {"id": "id", "cluster": "member", "segments": ["region"]}
+
+
+@pytest.fixture
+def distributed(spark):
+    return lambda frame: spark.createDataFrame(pa.Table.from_pandas(frame, preserve_index=False)).repartition(
+        3
+    )
+
+
+def assert_same(found, wanted):
+    for part in ("rows", "digest", "groups", "checks", "findings", "contract_digests"):
+        assert getattr(found, part) == getattr(wanted, part), part
+    ours, theirs = pd.DataFrame(wanted.table.columns), found.table.frame.toArrow().to_pandas()
+    assert ours.dtypes.to_dict() == theirs.dtypes.to_dict()
+    assert sorted(ours.itertuples(index=False)) == sorted(theirs[ours.columns].itertuples(index=False))
+
+
+def messages(problems):
+    return [(problem.code, problem.message) for problem in problems]
+
+
+def test_untidy_columns_give_the_same_sample(distributed, monkeypatch):
+    monkeypatch.setattr(digest, "BUCKET_ROWS", 100)
+    frame = claims(600)
+    frame = frame.assign(
+        cost=[Decimal(f"{cost:.2f}") for cost in frame.cost],
+        pred=[f"${value:,.2f}" for value in frame.pred],
+        prior=frame.prior.astype("float32"),
+        region=frame.region.where(frame.index % 7 > 0, "NORTH ").where(frame.index % 11 > 0, None),
+        month=pd.to_datetime("2026-01-01") + pd.to_timedelta(frame.index % 2, "D"),
+        **{"Case Weight.1": frame.index % 3},
+    )
+    spec = {
+        "data": KEYS | {"weight": "case weight.1", "period": "month"},
+        "baselines": {"prior": {"column": "prior", "output": "amount"}},
+    }
+    assert_same(load(distributed(frame), **spec), load(frame, **spec))
+
+
+def test_rows_with_no_id_and_few_values(distributed):
+    frame = pd.DataFrame({"back": np.arange(500) % 3 == 0, "pred": np.arange(500) % 5})
+    assert_same(load(distributed(frame), **EVENT), load(frame, **EVENT))
+
+
+def test_parquet_and_catalog_tables_with_joins(spark):
+    frame = claims(200).assign(id=np.arange(200))
+    frame[["id", "region", "cost"]].to_parquet("data [1]", partition_cols=["region"])
+    frame[["id", "member"]].astype(float)[::-1].to_parquet("members.parquet")
+    frame[["id", "pred"]].to_csv("scores.csv", sep=";", decimal=",", index=False)
+    data = KEYS | {"path": "data [1]", "join": ["members.parquet", "scores.csv"]}
+    wanted = load(data=data)
+    assert_same(load(data=data, engine="spark"), wanted)
+    spark.createDataFrame(pa.table(frame)).createOrReplaceTempView("held_out")
+    assert load(data=KEYS | {"path": "held_out"}, engine="spark").digest == wanted.digest
+    assert "catalog table" in refusal(data={"path": "absent"}, engine="spark").message
+
+
+def test_faults_have_the_same_messages(distributed):
+    frame = claims(60)
+    frame.loc[[3, 40], "pred"] = np.nan
+    frame.loc[5, "cost"] = np.inf
+    frame.loc[[7, 8, 50], "id"] = "twice"
+    problems = refusals(distributed(frame), data=KEYS)
+    assert messages(problems) == messages(refusals(frame, data=KEYS))
+    assert "claim-0000040" in problems[1].rows
+    assert refusal(distributed(frame).limit(0), data=KEYS).code == "no-rows"
+
+
+def test_a_join_is_one_to_one(distributed):
+    frame = claims(20)
+    pd.concat([frame[1:], frame[5:6]])[["id", "pred"]].to_parquet("scores.parquet")
+    main, data = frame.drop(columns="pred"), {"id": "id", "join": ["scores.parquet"]}
+    assert messages(refusals(distributed(main), data=data)) == messages(refusals(main, data=data))
+
+
+def contracts(severity):
+    columns = {
+        "prior": {
+            "dtype": "float64",
+            "less_than": {"max_value": 900, "raise_warning": severity == "warning"},
+        },
+        "member": {"unique": severity != "warning"},
+    }
+    expectations = [
+        expect(
+            "column_values_to_be_between",
+            severity,
+            column="pred",
+            max_value=900,
+            row_condition=where("region", "==", "west"),
+        ),
+        expect("column_values_to_be_between", column="gaps", max_value=1),
+        expect("column_mean_to_be_between", severity, column="cost", max_value=5),
+        expect("column_values_to_be_unique", severity, column="member"),
+        expect("column_values_to_be_of_type", column="prior", type_="float64"),
+        expect("table_column_count_to_equal", value=7),
+        expect("table_row_count_to_equal", value=90),
+    ]
+    return {
+        "id": "id",
+        "contracts": schema({"columns": columns})["contracts"] + suite(*expectations)["contracts"],
+    }
+
+
+def test_contracts_hold_on_spark(distributed):
+    frame = claims(90).assign(gaps=[0.5, np.nan] * 45)
+    frame["pred"] = frame.pred.map("${:,.2f}".format)
+    table = distributed(frame).fillna(float("nan"), "gaps")
+    assert_same(load(table, data=contracts("warning")), load(frame, data=contracts("warning")))
+    problems = refusals(table, data=contracts("critical"))
+    assert len(problems) == 5
+    assert messages(problems) == messages(refusals(frame, data=contracts("critical")))
+
+
+@pytest.mark.parametrize(
+    "contract",
+    [
+        lambda: schema("columns: {region: {unique_values_eq: [north]}}"),
+        lambda: schema("index: [{dtype: int64, less_than: 5}]"),
+        lambda: suite(expect("column_values_to_be_increasing", column="cost")),
+        lambda: suite(
+            expect("column_values_to_be_null", column="cost", row_condition=where("region", "==", "it's"))
+        ),
+    ],
+)
+def test_a_check_that_cannot_run_there_is_an_error(distributed, contract):
+    assert "Spark" in refusal(distributed(claims(5)), data=contract()).message
+
+
+def test_a_table_that_changes_between_passes_is_refused(spark):
+    from pyspark.sql import functions as sql
+
+    table = spark.range(50).select(
+        sql.expr("reflect('java.lang.Math', 'random')").cast("double").alias("cost"), sql.lit(1).alias("pred")
+    )
+    assert refusal(table).code == "unstable-data"
+
+
+def test_what_the_engine_does_not_take(distributed):
+    with pytest.raises(SpecError, match="Parquet or a catalog table"):
+        load("cost,pred\n1,2\n", engine="spark")
+    with pytest.raises(SpecError, match="does not load models"):
+        load(distributed(claims(5)), predict=len)
