@@ -1,4 +1,4 @@
-"""Figures that a document quotes for a metric."""
+"""Figures that a document quotes."""
 
 import re
 from collections.abc import Iterator
@@ -6,32 +6,33 @@ from dataclasses import dataclass
 
 from governance.metrics.declaration import Metric
 from governance.metrics.registry import METRICS
-from governance.prose.mentions import FIGURE, mentions
-from governance.prose.tagging import Pattern, Token, tags_of
+from governance.prose.tagging import Pattern
+from governance.prose.text import Text
 
-_PARTS = re.compile(r"([-\u2212]?)\D*?([\d,]*)(?:\.(\d+))? ?(.*)")
-_SCALES = {"%": 0.01, "percent": 0.01, "per cent": 0.01, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
-_SCALES |= {"bn": 1e9, "billion": 1e9}
-_STATES = Pattern(
-    f"""^ (OPEN METRIC CLOSE)? ([IN FOR OF] DET? [WORD MODEL]{{1,3}} (?=[BE COLON]))?
-        (OF | BE | COLON | OPEN | AUX? [GOOD LOW] (BY {FIGURE})? TO | BAR (WORD COLON)?)?
-        (?P<about>IN)? (?P<figure>{FIGURE}) (?! [TO COLON AND]? {FIGURE} | [CASE GOOD LOW GROUP])"""
-)
-_ABOUT = {"about", "around", "near"}
-# A limit, a wish or an example is not a report of what was measured.
-_NO_REPORT = Pattern("[LIMIT NEED IF MAYBE NOT HEARSAY MISTAKE QUERY]")
-_NO_REPORT_WORDS = {
-    "should",
-    "example",
-    "training",
-    "train",
-    "random",
-    "chance",
-    "points",
-    "point",
-    "benchmark",
+_PARTS = re.compile(r"([-\u2212]?)\D*?(?=\.?\d)([\d,]*)(?:\.(\d+))? ?(.*)")
+_SCALES = {
+    **dict.fromkeys(("%", "percent", "per cent"), 0.01),
+    **dict.fromkeys(("k", "thousand"), 1e3),
+    **dict.fromkeys(("m", "million"), 1e6),
+    **dict.fromkeys(("bn", "billion"), 1e9),
 }
+# After the metric: 'of 0.9', 'on the test set is 0.9', 'rose from 0.8 to 0.9', '| Value: 0.9'.
+_STATED = Pattern(
+    """^ (OPEN METRIC CLOSE | RESULT)? ([IN FOR OF] DET? [WORD MODEL]{1,3} (?=[BE COLON]))?
+        ([OF BE COLON OPEN] | AUX? RATING (BY FIGURE)? TO | BAR (WORD COLON)?)?
+        (?P<about>IN)? (?P<figure>FIGURE) (?! [TO COLON AND]? FIGURE | [CASE RATING GROUP])"""
+)
+_ABOUT = {"about", "around", "near", "approximately", "roughly"}
+# A limit, a wish or an example is no report of what was measured, and other data has other values.
+_NO_REPORT = Pattern("[LIMIT NEED IF MAYBE NOT HEARSAY MISTAKE QUERY]")
+_NO_REPORT_WORDS = {"should", "example", "training", "train", "random", "chance", "points", "benchmark"}
 _CLAUSE = Pattern("[^ STOP BUT COMMA BAR]+")
+
+_PERCENT_ACCURATE = Pattern(
+    "PERCENT ESTIMATE? [ACCURATE ACCURACY] | ACCURACY WORD? [OF BE COLON] IN? PERCENT"
+)
+_OF_AMOUNTS = Pattern("[AMOUNT VALUED]")
+_NOT_OF_AMOUNTS = Pattern("[ORDER COSTLY NOT MISTAKE QUERY IF WITHIN] | AMOUNT GROUP")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Figure:
 
     def fits(self, value: float) -> bool:
         return abs(value - self.value) <= self.slack * (1 + 1e-9)
+
+
+@dataclass(frozen=True)
+class Quote:
+    metric: Metric
+    figure: Figure
 
 
 def read_figure(text: str, *, rough: bool = False) -> Figure:
@@ -55,18 +62,24 @@ def read_figure(text: str, *, rough: bool = False) -> Figure:
     return Figure(text, value, max(slack, abs(value) * 0.05) if rough else slack)
 
 
-def quoted_figures(tokens: list[Token]) -> Iterator[tuple[Metric, Figure]]:
-    tags = tags_of(tokens)
-    if any(token.text in _NO_REPORT_WORDS for token in tokens):
+def quotes(text: Text) -> Iterator[Quote]:
+    """The values that the text reports for the registry's metrics."""
+    if not text.mentions or any(token.text in _NO_REPORT_WORDS for token in text.tokens):
         return
-    reports = [clause.span() for clause in _CLAUSE.finditer(tags) if not _NO_REPORT.search(clause[0])]
-    for mention in mentions(tokens, tags):
-        stated = _STATES.search(tags[mention.end :])
-        if not (stated and mention.named and mention.metric.name in METRICS):
-            continue
-        at = mention.end + stated.start("figure")
-        rough = tokens[at - 1].text in _ABOUT
-        if (rough or not stated["about"]) and all(
-            any(start <= place < end for start, end in reports) for place in (mention.start, at)
-        ):
-            yield mention.metric, read_figure(tokens[at].text, rough=rough)
+    reports = [
+        range(*clause.span()) for clause in _CLAUSE.finditer(text.tags) if not _NO_REPORT.search(clause[0])
+    ]
+    for mention in text.mentions:
+        stated = _STATED.search(text.tags[mention.end :])
+        if stated and mention.named and mention.metric.name in METRICS:
+            at = mention.end + stated.start("figure")
+            rough = text.tokens[at - 1].text in _ABOUT
+            is_report = all(any(place in clause for clause in reports) for place in (mention.start, at))
+            if is_report and (rough or not stated["about"]):
+                yield Quote(mention.metric, read_figure(text.tokens[at].text, rough=rough))
+
+
+def says_percent_accurate(text: Text, cost_model: bool) -> bool:
+    """'The cost model is 95% accurate'."""
+    is_of_amounts = (cost_model or text.has(_OF_AMOUNTS)) and not text.has(_NOT_OF_AMOUNTS)
+    return is_of_amounts and text.has(_PERCENT_ACCURATE)

@@ -1,32 +1,28 @@
-"""Which metrics a text offers as evidence for which questions, and whether it means it."""
+"""Which metrics a text offers as evidence for a question that they do not answer, and whether it means it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from governance.metrics.declaration import Metric
 from governance.metrics.questions import Question
-from governance.prose.assertions import SHARE_CORRECT, YIELD, Assertion, assertions
+from governance.prose.assertions import SHARES, Assertion
 from governance.prose.figures import read_figure
 from governance.prose.links import Tie, tie
-from governance.prose.mentions import Mention, mentions
-from governance.prose.tagging import Pattern, Token, tags_of
+from governance.prose.mentions import Mention
+from governance.prose.tagging import Pattern
+from governance.prose.text import DENIED, DISOWNED, Text
 
-_DENIED = Pattern("[NOT IF NEED]")
-_DISOWNED = Pattern("[MISTAKE QUERY]")
+_SUPPOSED = Pattern("IF")
 _HEDGED = Pattern("MAYBE")
 _HEARSAY = Pattern("HEARSAY")
-_STUDY = Pattern("STUDY")
-_SENTENCE = Pattern("[^ STOP]* $")
-_OPENING = Pattern("[^ STOP BUT]* $")
-_PROOF_OPENING = Pattern("([^ STOP BUT SO BECAUSE] | (?<=THAT) BECAUSE)* $")
-_CLOSING = Pattern("^ [^ STOP BUT SO BECAUSE COMMA AND COLON]*")
-_ROW = Pattern("BAR")
-_OWN_PURPOSE = Pattern(
-    "^ [^ STOP BUT SO COMMA CLOSE BAR]{0,6} [FOR IN WHO] [^ STOP COMMA]{0,3} [RANK FIND CLASSIFY COSTLY]"
-)
-_ANY_ORDER = Pattern("[RANK FIND CLASSIFY]")
-_AMOUNT = Pattern("[AMOUNT VALUED]")
+# The inference is itself the subject: 'memos in which AUC proves...', 'using AUC to show ... is like'.
+_TALKED_ABOUT = Pattern("WORD WHO [DET RATING]{0,2} METRIC | ^ WITH DET? METRIC [TO WITH] [^ COMMA]* $")
+_TAKEN_BACK = Pattern("BUT COMMA? [WE THIS THAT] [AUX BE CAN]? NOT | [BUT AND] [^ STOP]+ NOT $")
+_CONTRAST = Pattern("BUT")
+_ACCURACY = Pattern("ACCURACY")
+_ORDER = Pattern("ORDER")
+_FOR_ORDER = Pattern("^ [^ STOP BUT SO COMMA CLOSE BAR]{0,6} [FOR IN WHO] [^ STOP COMMA]{0,3} [ORDER COSTLY]")
+_CANDIDATES = 4  # metrics tried for each assertion, the nearest first
 
 
 @dataclass(frozen=True)
@@ -36,116 +32,79 @@ class Citation:
     explicit: bool
 
 
-class Text:
-    """One sentence, or two that are read as one."""
-
-    def __init__(self, tokens: list[Token]) -> None:
-        self.tokens = tokens
-        self.tags = tags_of(tokens)
-
-    @cached_property
-    def mentions(self) -> list[Mention]:
-        return mentions(self.tokens, self.tags)
-
-    @cached_property
-    def assertions(self) -> list[Assertion]:
-        return list(assertions(self.tags))
-
-    def has(self, pattern: Pattern, start: int = 0, end: int | None = None) -> bool:
-        return bool(pattern.search(self.tags[start:end]))
-
-    def backs(self, assertion: Assertion, start: int = 0, end: int | None = None) -> bool:
-        """That stretch holds evidence of a kind that the assertion can fairly rest on."""
-        end = len(self.tags) if end is None else end
-        return self.has(_STUDY, start, end) or any(
-            start <= mention.start < end
-            and mention.metric.question not in assertion.kind.not_from
-            and (mention.named or not (mention.start < assertion.end and assertion.start < mention.end))
-            for mention in self.mentions
-        )
-
-    def reach(self, start: int, end: int, opening: Pattern = _OPENING) -> tuple[int, int]:
-        """The clauses that hold that stretch: the scope of a 'not' or a 'may'. A table row is one clause."""
-        if self.has(_ROW):
-            return 0, len(self.tags)
-        return start - _length(opening, self.tags[:start]), end + _length(_CLOSING, self.tags[end:])
-
-    def affirms(self, assertion: Assertion) -> bool:
-        reach = self.reach(assertion.start, assertion.end)
-        return not (self.has(_DISOWNED) or self.has(_DENIED, *reach))
-
-
-def _length(pattern: Pattern, tags: str) -> int:
-    match = pattern.search(tags)
-    return len(match[0]) if match else 0
-
-
 def citations(text: Text, nearby: Sequence[Text] = (), seam: int | None = None) -> Iterator[Citation]:
-    """The wrong ones. With `seam`, only those that run across that token, where two sentences were joined."""
-    if not text.mentions or text.has(_DISOWNED):
+    """With `seam`, only those that run across that token, where two sentences were joined."""
+    if not text.mentions or text.has(DISOWNED):
         return
     for assertion in text.assertions:
-        for mention in _nearest(text, assertion):
-            start, end = min(mention.start, assertion.start), max(mention.end, assertion.end)
-            if (seam is None or start < seam < end) and (link := tie(text.tags, mention, assertion)):
-                explicit = _weigh(text, mention, assertion, link, nearby)
-                if explicit is not None:
-                    yield Citation(mention.metric, assertion.kind.question, explicit)
+        wrong = [mention for mention in text.mentions if mention.metric.question in assertion.kind.not_from]
+        for mention in sorted(wrong, key=lambda mention: abs(mention.start - assertion.start))[:_CANDIDATES]:
+            if seam is not None and (mention.start < seam) == (assertion.start < seam):
+                continue
+            if link := tie(text.tags, mention, assertion):
+                yield from _Inference(text, mention, assertion, link).citations(nearby)
 
 
-def _nearest(text: Text, assertion: Assertion) -> list[Mention]:
-    """Of the metrics that cannot show it, the few that are close enough to be tied to it."""
-    wrong = [mention for mention in text.mentions if mention.metric.question in assertion.kind.not_from]
-    return sorted(wrong, key=lambda mention: abs(mention.start - assertion.start))[:4]
+class _Inference:
+    """A metric that is tied to an assertion which it cannot show."""
 
+    def __init__(self, text: Text, mention: Mention, assertion: Assertion, link: Tie) -> None:
+        self.text, self.mention, self.assertion, self.link = text, mention, assertion, link
+        self.start, self.end = min(mention.start, assertion.start), max(mention.end, assertion.end)
+        self.scope = text.scope(self.start, self.end, whole_clause=link is Tie.PROOF)
 
-def _weigh(
-    text: Text, mention: Mention, assertion: Assertion, link: Tie, nearby: Sequence[Text]
-) -> bool | None:
-    """True for an explicit inference, False for a weaker link, None for no link at all."""
-    first, last = min(mention.start, assertion.start), max(mention.end, assertion.end)
-    start, end = text.reach(first, last, _PROOF_OPENING if link is Tie.PROOF else _OPENING)
-    if text.has(_DENIED, start, end) or not _same_figure(text, mention, assertion, link):
-        return None
-    if text.backs(assertion, start, end) or (link is not Tie.PROOF and text.backs(assertion)):
-        return None
-    if link in (Tie.ASIDE, Tie.BESIDE) and _has_own_purpose(text, mention, assertion):
-        return None
-    backed_nearby = link is not Tie.PROOF and any(other.backs(assertion) for other in nearby)
-    if link is Tie.BESIDE:
-        return None if backed_nearby else False
-    quoted = text.tokens[mention.start].quoted and text.tokens[assertion.start].quoted
-    return not (quoted or backed_nearby or text.has(_HEDGED, start, end) or text.has(_HEARSAY, 0, end))
+    def citations(self, nearby: Sequence[Text]) -> Iterator[Citation]:
+        if self.denied() or self.has_fair_reading():
+            return
+        backed = self.link is not Tie.PROOF and any(other.backs(self.assertion) for other in nearby)
+        only_beside = self.link is Tie.BESIDE
+        if not (backed and only_beside):
+            explicit = not (backed or only_beside or self.reported() or self.qualified())
+            yield Citation(self.mention.metric, self.assertion.kind.question, explicit)
 
+    def denied(self) -> bool:
+        return self.text.has(DENIED, *self.scope) or self.text.has(_SUPPOSED, self.scope[0], self.start)
 
-def _has_own_purpose(text: Text, mention: Mention, assertion: Assertion) -> bool:
-    """The metric is there for something that it does show: 'an AUC of 0.9 for triage'."""
-    if assertion.kind in (SHARE_CORRECT, YIELD):
-        return False
-    if mention.metric.question.output == "amount":
-        return any(
-            other.kind.question is mention.metric.question
-            and mention.metric.question not in other.kind.not_from
-            for other in text.assertions
-        )
-    return text.has(_OWN_PURPOSE, mention.end) or text.has(_ANY_ORDER, 0, assertion.start)
+    def reported(self) -> bool:
+        """Someone else draws it."""
+        quoted = all(self.text.tokens[at].quoted for at in (self.mention.start, self.assertion.start))
+        return quoted or self.text.has(_HEARSAY, 0, self.scope[1]) or self.text.has(_TALKED_ABOUT)
 
+    def qualified(self) -> bool:
+        text = self.text
+        answered = text.has(_CONTRAST, self.end) and text.backs(self.assertion, self.end)
+        return answered or text.has(_TAKEN_BACK, self.end) or text.has(_HEDGED, *self.scope)
 
-def _same_figure(text: Text, mention: Mention, assertion: Assertion, link: Tie) -> bool:
-    """A share is read off a metric only if it is the metric's own figure. Any other was measured."""
-    if assertion.kind not in (SHARE_CORRECT, YIELD):
-        return True
-    shares = [token for token in text.tokens[assertion.start : assertion.end] if token.tag == "PERCENT"]
-    if link is Tie.BESIDE or not shares:
-        return link is Tie.PROOF
-    share = read_figure(shares[-1].text)
-    values = [
-        read_figure(token.text)
-        for index, token in enumerate(text.tokens)
-        if token.tag in ("NUMBER", "PERCENT")
-        and -1 <= index - mention.start <= 6
-        and not assertion.start <= index < assertion.end
-    ]
-    if not values:
-        return link is not Tie.REASON
-    return 0.5 < share.value < 1 and any(share.fits(value.value) for value in values)
+    def has_fair_reading(self) -> bool:
+        """The assertion has fitting evidence too, or the metric is there for something that it does show."""
+        if self.text.backs(self.assertion, *(self.scope if self.link is Tie.PROOF else ())):
+            return True
+        if self.assertion.kind in SHARES:
+            return not self.misreads_figure()
+        return self.link in (Tie.ASIDE, Tie.BESIDE) and self.has_own_purpose()
+
+    def has_own_purpose(self) -> bool:
+        """'An AUC of 0.9 for triage'; 'estimates costs well and ranks well (RMSE 900)'."""
+        question = self.mention.metric.question
+        if question.output == "amount":
+            kinds = (other.kind for other in self.text.assertions)
+            return any(kind.question is question and question not in kind.not_from for kind in kinds)
+        return self.text.has(_FOR_ORDER, self.mention.end) or self.text.has(_ORDER, 0, self.assertion.start)
+
+    def misreads_figure(self) -> bool:
+        """A share is read off a metric only if it is the metric's own figure. Any other was measured."""
+        text, mention, said = self.text, self.mention, range(self.assertion.start, self.assertion.end)
+        if self.link is Tie.BESIDE or text.has(_ACCURACY, mention.end, said.start):
+            return False
+        shares = [read_figure(text.tokens[at].text) for at in said if text.tokens[at].tag == "PERCENT"]
+        values = [
+            read_figure(token.text).value
+            for at, token in enumerate(text.tokens)
+            if token.tag in ("NUMBER", "PERCENT") and -1 <= at - mention.start <= 6 and at not in said
+        ]
+        if not (shares and values):
+            return self.link is Tie.PROOF or (self.link is Tie.ASIDE and bool(shares))
+        if self.link is Tie.ASIDE and text.has(_ACCURACY, said.start, said.stop):
+            return False  # two metrics, each with its own figure, may agree by chance
+        missed = any(text.tokens[at].tag == "MISCLASSIFY" for at in said)
+        return any(shares[-1].fits(1 - value if missed else value) for value in values if 0.5 < value < 1)

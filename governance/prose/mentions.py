@@ -6,23 +6,27 @@ from governance.metrics.declaration import Metric
 from governance.metrics.registry import METRICS
 from governance.prose.tagging import Pattern, Token
 
-FIGURE = "[NUMBER PERCENT MONEY]"
-_IN_CLAUSE = "[^ COMMA STOP BAR BUT SO BECAUSE SHOW COLON EACH METRIC]"
+_SAME_CLAUSE = "[^ COMMA STOP BAR BUT SO BECAUSE SHOW COLON EACH METRIC INPUT]"
 # 'The predicted and actual totals match' reports the total ratio without naming it.
 TOTALS_MATCH = Pattern(
-    f"""(?<!EACH) TOTAL {_IN_CLAUSE}{{0,10}}? (MATCH | WITHIN {FIGURE} | BE (ACCURATE|CORRECT) | BE PERCENT OF DET? ACTUAL)
-        | (MATCH | WITHIN {FIGURE}) {_IN_CLAUSE}{{0,5}}? TOTAL
-        | (ACCURATE|CORRECT|CALIBRATED|ACCURACY) (IN DET?)? TOTAL (?![AMOUNT ESTIMATE])"""
+    f"""([ESTIMATE ACTUAL] AND [ESTIMATE ACTUAL])? (?<![EACH INPUT]) TOTAL {_SAME_CLAUSE}{{0,10}}?
+            (MATCH (?! {_SAME_CLAUSE}{{0,2}} INPUT) | WITHIN FIGURE | BE RIGHT | BE PERCENT OF DET? ACTUAL)
+        | (MATCH | WITHIN FIGURE) {_SAME_CLAUSE}{{0,5}}? TOTAL | TOTAL AMOUNT? CORRECT
+        | [RIGHT CALIBRATED ACCURACY] (IN DET?)? TOTAL (?![AMOUNT ESTIMATE])"""
 )
 
 _HAS_VALUE = Pattern(
-    """^ EVERYDAY (IN DET? TOP? [NUMBER PERCENT WORD]? GROUP?)? (OF|BE|COLON|OPEN|IN|[GOOD LOW] [BY TO])?
-         [IN LIMIT]? [NUMBER PERCENT]"""
+    """^ EVERYDAY (IN DET? TOP? [FIGURE WORD]? GROUP?)? ([OF BE COLON OPEN] | RATING [BY TO])? [IN LIMIT]?
+        [NUMBER PERCENT] (?! TO DET)
+      | ^ EVERYDAY [OF DET COSTLY CASE BY IN]{1,5} TOP"""
 )
 _IS_NOUN = Pattern(
-    "^ [DET GOOD TOP NUMBER PERCENT] EVERYDAY ([SHOW COMMA CLOSE AND] | BE GOOD | IN DET? TOP | $)"
+    """^ [DET RATING TOP NUMBER PERCENT] EVERYDAY ([SHOW VERIFY CLOSE] | BE RATING | $)
+      | ^ [NUMBER PERCENT] EVERYDAY [IN OF]"""
 )
-_IS_GAIN = Pattern("^ EVERYDAY OF? PERCENT")  # 'a lift of 3%' is any improvement
+_IS_LIFT = Pattern(f"{_IS_NOUN.source} | ^ [DET RATING TOP] EVERYDAY [COMMA AND]")
+_IS_GAIN = Pattern("PERCENT EVERYDAY | EVERYDAY OF? PERCENT")  # 'a 3% lift' is any improvement
+_INPUT = Pattern("INPUT $")  # 'data capture'
 _OTHER_SENSE = Pattern("OTHER_SENSE")
 
 
@@ -40,15 +44,18 @@ def mentions(tokens: list[Token], tags: str) -> list[Mention]:
         for index, token in enumerate(tokens)
         if token.metric and _is_metric(token, index, tags)
     ]
-    totals = [
-        Mention(METRICS["total_ratio"], *match.span(), named=False) for match in TOTALS_MATCH.finditer(tags)
-    ]
-    return named + totals
+    totals = TOTALS_MATCH.finditer(tags)
+    return named + [Mention(METRICS["total_ratio"], *match.span(), named=False) for match in totals]
 
 
 def _is_metric(token: Token, index: int, tags: str) -> bool:
+    if token.text.startswith("capture") and _INPUT.search(tags[:index]):
+        return False
     if token.tag == "METRIC":
         return not (token.text.startswith(("gini", "auc", "lorenz")) and _OTHER_SENSE.search(tags))
-    if token.text == "lift" and _IS_GAIN.search(tags[index:]):
-        return False
-    return bool(_HAS_VALUE.search(tags[index:]) or (index and _IS_NOUN.search(tags[index - 1 :])))
+    around = tags[max(index - 1, 0) :]
+    if token.text == "lift":
+        return not _IS_GAIN.search(around[:4]) and bool(
+            _HAS_VALUE.search(tags[index:]) or _IS_LIFT.search(around)
+        )
+    return bool(_HAS_VALUE.search(tags[index:]) or _IS_NOUN.search(around))

@@ -15,6 +15,7 @@ class Passage:
     line: int
     heading: bool = False
     depth: int = 0  # how many lists are around it; a table's rows count as a list
+    file: str | None = None
     part: str = ""  # what `line` counts in, where that is not the file: "cell 3"
 
 

@@ -10,7 +10,7 @@ from governance.prose.passage import Passage
 MARK = re.compile(r"(?:<!--|\[)\s{0,9}governance: ?(end[ -])?quote\s{0,9}(?:-->|\])", re.IGNORECASE)
 
 
-def set_aside(passages: Iterable[Passage], file: str) -> tuple[list[Passage], list[Passage]]:
+def set_aside(passages: Iterable[Passage]) -> tuple[list[Passage], list[Passage]]:
     """What is left to check, and the quotations."""
     kept, quotations = [], []
     opened: Passage | None = None
@@ -27,18 +27,18 @@ def set_aside(passages: Iterable[Passage], file: str) -> tuple[list[Passage], li
                 break
             start, line = mark.end(), line + text.count("\n")
             if bool(mark[1]) != bool(opened):
-                raise _unpaired(file, opened.line if opened else line)
+                raise _unpaired(opened or replace(passage, line=line))
             if opened:
                 quotations.append(replace(opened, text=" ".join(quoted)))
             opened, quoted = None if opened else replace(passage, line=line), []
     if opened:
-        raise _unpaired(file, opened.line)
+        raise _unpaired(opened)
     return kept, quotations
 
 
-def _unpaired(file: str, line: int) -> SpecError:
+def _unpaired(mark: Passage) -> SpecError:
     message = (
         "This quotation mark has no partner, so it is unclear what is quoted.\n"
         "Put [governance: quote] before the passage and [governance: end quote] after it."
     )
-    return SpecError(Problem("unpaired-quotation", message, file, line))
+    return SpecError(Problem("unpaired-quotation", message, mark.file, mark.line))

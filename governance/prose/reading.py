@@ -23,7 +23,7 @@ def read_passages(path: Path) -> tuple[list[Passage], str]:
         message = f"Cannot read this file: {error.strerror}."
         raise SpecError(Problem("unreadable", message, str(path))) from None
     try:
-        passages = [passage for passage in reader(content) if passage.text.strip()]
+        passages = [replace(passage, file=str(path)) for passage in reader(content) if passage.text.strip()]
     except Exception as error:  # a damaged file can raise anything from the zip, XML and JSON parsers
         message = (
             f"Cannot read this as a {path.suffix} file: {error}.\n"

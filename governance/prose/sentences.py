@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from governance.prose.passage import Passage
-from governance.prose.tagging import Token, tokenise
+from governance.prose.tagging import tokenise
+from governance.prose.text import Text
 
 _BREAK = re.compile(
     r"""(?<!\bvs)(?<!\bal)(?<!\bcf)(?<!\b[ei]\.[ge])(?<!\b[Ff]ig)(?<!approx)(?<!\bU\.S)
@@ -23,7 +24,7 @@ class Sentence:
     text: str
     line: int
     passage: Passage
-    tokens: list[Token]
+    words: Text
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _split(passage: Passage) -> Iterator[Sentence]:
         first_line = line + text[: len(text) - len(text.lstrip())].count("\n")
         tokens, shown = tokenise(text), " ".join(text.split())
         for offset in range(0, len(tokens), _MAX_TOKENS):
-            yield Sentence(shown, first_line, passage, tokens[offset : offset + _MAX_TOKENS])
+            yield Sentence(shown, first_line, passage, Text(tokens[offset : offset + _MAX_TOKENS]))
         start, line = end, line + text.count("\n")
 
 
@@ -67,5 +68,6 @@ def _labels(last: Sentence, passage: Passage) -> bool:
 
 
 def _leaves(section: Section, passage: Passage) -> bool:
-    """An item's sublist is over."""
-    return bool(section.label and 0 < section.label.passage.depth >= passage.depth)
+    """Unlike a heading, words that lead into a paragraph or list label nothing beyond it."""
+    label = section.label
+    return bool(label and not label.passage.heading and label.passage.depth >= passage.depth)

@@ -1,7 +1,7 @@
 """A sentence as a row of tags, and patterns over such rows.
 
 Each phrase becomes one tag from the lexicon, and each tag one character, so that `re` matches the grammar:
-`pattern("AMOUNT BE ACCURATE")` finds 'the reserves are very reliable'.
+`Pattern("AMOUNT BE ACCURATE")` finds 'the reserves are very reliable'.
 """
 
 import re
@@ -16,11 +16,12 @@ from governance.prose import lexicon
 
 _TAGS = (*lexicon.WORDS, "METRIC", "EVERYDAY", "NUMBER", "PERCENT", "MONEY")
 _LETTERS = {tag: chr(0x100 + index) for index, tag in enumerate(_TAGS)}
+_NAME = re.compile("[A-Z_]{2,}")
 _PIECE = re.compile(
     r"""(?P<figure> (?:(?<![\w%.)])[-\u2212])? (?:[$€£]\ ?)? (?:\d+(?:,\d{3})*(?:\.\d+)? | (?<!\w)\.\d+)
             (?:\ ?(?:%|percent\b|per\ cent\b|[x\u00d7](?!\w)|(?:k|m|bn|thousand|million|billion)\b))? )
         | i\.e\b | n/a\b | don'ts | [^\W\d_][^\W_]*(?:'t\b)? | [-=]> | [<>!]= | -- | (?<!\w)-|-(?!\w)
-        | (?P<possessive>'s\b) | [^\w\s.'*#`~$\\{}!-]""",
+        | (?P<possessive>'s\b) | [^\w\s.'*#`~$\\{}!^-]""",
     re.VERBOSE,
 )
 _TYPOGRAPHY = str.maketrans("\u2019\u2018\u201c\u201d\u00b2\u2010\u2011\u00a0\u202f", "''\"\"2--  ")
@@ -40,8 +41,8 @@ class Pattern:
     def __init__(self, source: str) -> None:
         self.source = source
 
-    def search(self, tags: str, start: int = 0, end: int | None = None) -> re.Match[str] | None:
-        return _compiled(self.source).search(tags, start, len(tags) if end is None else end)
+    def search(self, tags: str) -> re.Match[str] | None:
+        return _compiled(self.source).search(tags)
 
     def finditer(self, tags: str) -> Iterator[re.Match[str]]:
         return _compiled(self.source).finditer(tags)
@@ -49,9 +50,13 @@ class Pattern:
 
 @cache
 def _compiled(source: str) -> re.Pattern[str]:
-    return re.compile(
-        re.sub(r"[A-Z_]{2,}|\s", lambda name: _LETTERS[name[0]] if name[0].strip() else "", source)
-    )
+    def letters(name: re.Match[str]) -> str:
+        return "".join(_LETTERS[tag] for tag in lexicon.FAMILIES.get(name[0], name[0]).split())
+
+    def one_of(part: re.Match[str]) -> str:
+        return f"[{_NAME.sub(letters, part[0].strip('[]'))}]"
+
+    return re.compile("".join(re.sub(rf"\[.*?\]|{_NAME.pattern}", one_of, source, flags=re.DOTALL).split()))
 
 
 def tags_of(tokens: list[Token]) -> str:
@@ -153,7 +158,7 @@ def _front_adverbs(tokens: list[Token]) -> list[Token]:
                     (at + 1 for at, other in enumerate(ordered) if other.tag in _CLAUSE_EDGES), default=0
                 )
             ordered.insert(clause, replace(token, tag="SO"))
-        elif not (token.tag == "COMMA" and index and tokens[index - 1].tag in ("THUS", "SO")):
+        elif token.tag != "COMMA" or (index and tokens[index - 1].tag not in ("THUS", "SO")):
             ordered.append(token)
             if token.tag in _CLAUSE_EDGES:
                 clause = len(ordered)
