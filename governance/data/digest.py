@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from governance.data.cells.text import TEXT, buffers
+from governance.data.cells.text import TEXT, buffers, lengths
 from governance.data.threads import each
 
 ID = "id"
@@ -70,11 +70,12 @@ def hash_buckets(columns: Columns, bits: int, counts: Indices | None = None) -> 
         keys, np.arange(2**bits, dtype=np.uint64) << np.uint64(32) << np.uint64(32 - bits)
     )
     cuts = {at: cut for at, cut in enumerate(pairwise([*starts.tolist(), len(keys)])) if cut[0] < cut[1]}
+    widths = {name: _one_width(column) for name, column in columns.items() if column.type == TEXT}
 
     def hashed(cut: tuple[int, int]) -> Bucket:
         part = keys[cut[0] : cut[1]]
         tied = np.flatnonzero((part[1:] ^ part[:-1]) <= low)
-        return _hash_bucket(columns, (part & low).view(np.int64), tied, counts)
+        return _hash_bucket(columns, widths, (part & low).view(np.int64), tied, counts)
 
     return dict(zip(cuts, each(hashed, cuts.values(), len(keys)), strict=True))
 
@@ -91,7 +92,9 @@ def _identity(columns: Columns) -> list[str]:
     return [ID] if ID in columns else sorted(columns)
 
 
-def _hash_bucket(columns: Columns, order: Indices, tied: Indices, counts: Indices | None) -> Bucket:
+def _hash_bucket(
+    columns: Columns, widths: Mapping[str, int | None], order: Indices, tied: Indices, counts: Indices | None
+) -> Bucket:
     """`tied` holds the places in `order` whose row may have the same key as the next."""
     identity = {name: columns[name] for name in _identity(columns)}
     same = _same(identity, order[tied], order[tied + 1])
@@ -106,13 +109,8 @@ def _hash_bucket(columns: Columns, order: Indices, tied: Indices, counts: Indice
     distinct = np.delete(order, repeated) if len(repeated) else order
     digest = hashlib.sha256(len(distinct).to_bytes(8, "little"))
     for name in sorted(columns):
-        values = columns[name].take(distinct)
-        if values.type == TEXT:
-            offsets, content = buffers(values)
-            digest.update(np.diff(offsets).astype("<u4").data)
-            digest.update(content.data)
-        else:
-            digest.update(_stored(values).data)
+        for part in _stored_rows(columns[name], distinct, widths.get(name)):
+            digest.update(part.data)
     if ID not in columns:
         firsts = np.delete(np.arange(len(order)), repeated)
         occurrences = np.add.reduceat(np.ones_like(order) if counts is None else counts[order], firsts)
@@ -125,6 +123,19 @@ def _same(columns: Columns, these: Indices, those: Indices) -> NDArray[np.bool_]
     for column in columns.values() if len(these) else ():
         same &= np.asarray(pc.equal(column.take(these), column.take(those)))
     return same
+
+
+def _one_width(text: pa.Array) -> int | None:
+    sizes = lengths(text)
+    return int(sizes[0]) if len(sizes) and sizes.min() == sizes.max() else None
+
+
+def _stored_rows(column: pa.Array, rows: Indices, width: int | None) -> list[np.ndarray]:
+    """Ids often have one width, and picking rows of a matrix is ten times faster than picking strings."""
+    if width:
+        return [np.full(len(rows), width, "<u4"), buffers(column)[1].reshape(-1, width).take(rows, axis=0)]
+    values = column.take(rows)
+    return [lengths(values).astype("<u4"), buffers(values)[1]] if column.type == TEXT else [_stored(values)]
 
 
 def _stored(values: pa.Array) -> np.ndarray:

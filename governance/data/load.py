@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -59,13 +58,10 @@ def _load(
     catalog = Catalog(spec, [source.header for source in sources], predicted=predict is not None)
     bound = [bind(contract, catalog) for contract in contracts]
     plan = Plan.of(catalog, [at for each in bound for at in each.columns.values()])
-    with ThreadPoolExecutor(1) as pool:
-        if isinstance(data, str | PathLike):  # Arrow reads without the GIL, so the slow imports run meanwhile
-            reading = pool.submit(gather, sources, catalog, plan, everything=predict is not None)
-            load_pandera()
-            gathered = reading.result()
-        else:
-            gathered = gather(sources, catalog, plan, everything=predict is not None)
+    with ThreadPoolExecutor(1) as pool:  # Arrow reads without the GIL, so the slow imports run meanwhile
+        reading = pool.submit(gather, sources, catalog, plan, everything=predict is not None)
+        load_pandera()
+        gathered = reading.result()
     if predict:
         from governance.data.predicting import with_predictions
 

@@ -47,6 +47,7 @@ def own_checks(sample):
     [
         "columns: {site: {dtype: int64, isin: [1, 2]}, pred: {dtype: float64}}",
         "columns: {site: {dtype: str, isin: ['1', '2']}, zip: {str_length: {min_value: 5, max_value: 5}}}",
+        "columns: {site: {str_matches: '^[12]$'}, cost: {notin: [none]}}",
         "columns: {site: {dtype: category}, id: {dtype: object, unique: true}}",
         "columns: {day: {dtype: 'datetime64[ns]', greater_than: '2026-01-01 00:00:00'}}",
         "columns: {reserve: {dtype: Int64, nullable: true, in_range: {min_value: 20, max_value: 1000}}}",

@@ -96,6 +96,13 @@ def test_a_row_that_is_blank_only_where_it_is_read_is_not_dropped():
 
 def test_a_category_may_be_called_total():
     assert load("loss,cost,pred\nTotal,5,1\nPartial,2,1\nTotal,9,1\n").rows == 3
+    assert load("loss,cost,pred\nTotal,1,9\nPartial,2,1\nTotal,3,4\nPartial,1,1\n").rows == 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_late_in_a_large_file(encoding):
+    text = "region,cost,pred\n" + f"{'North' * 100},1,2\n" * 21_000 + "Süd,1,2\n"
+    assert load(text.encode(encoding), data={"segments": ["region"]}).groups["region"][-1] == "Süd"
 
 
 def test_a_file_with_no_header_leaks_no_row():

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from governance.data.cells.natural import nullable_text
 from governance.data.contracts import pandera_keys
 from governance.data.contracts.contract import Bound, Contract, Result, series
-from governance.data.contracts.pandera_types import as_declared, family
+from governance.data.contracts.pandera_types import as_declared, family, is_on_text
 from governance.data.faults import Fault, Rows
 from governance.data.pandera_runtime import checks_on, load_pandera
 from governance.data.raw import Raw
@@ -161,7 +162,12 @@ class PanderaSchema(Contract):
         for name, at in bound.columns.items():
             dtype = getattr(declared.get(name), "dtype", None) or schema.dtype
             coerce = schema.coerce or getattr(declared.get(name), "coerce", False) or at in raw.untyped
-            columns[name] = as_declared(raw, at, dtype, coerce=coerce) if dtype else series(raw.natural(at))
+            if dtype:
+                columns[name] = as_declared(raw, at, dtype, coerce=coerce)
+            elif at in raw.untyped and any(map(is_on_text, getattr(declared.get(name), "checks", ()))):
+                columns[name] = series(nullable_text(raw.columns[at]))
+            else:
+                columns[name] = series(raw.natural(at))
         return columns
 
 

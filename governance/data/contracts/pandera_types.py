@@ -19,6 +19,11 @@ def family(dtype: object) -> str:
     return next((kind for kind, pattern in patterns.items() if re.match(pattern, name)), name)
 
 
+def is_on_text(check: Any) -> bool:
+    listed = check.statistics.get("allowed_values") or check.statistics.get("forbidden_values") or [None]
+    return str(check.name).startswith("str_") or all(isinstance(value, str) for value in listed)
+
+
 def as_declared(raw: Raw, at: int, dtype: Any, *, coerce: bool) -> Any:
     """Otherwise it keeps its own type and fails the check, where pandera would turn 0.7 into 0."""
     wanted, column = family(dtype), raw.columns[at]

@@ -132,7 +132,7 @@ class Suite(Contract):
 
 def _values_seen(batch: Any, kwargs: dict[str, Any]) -> int:
     """A check on a column as a whole does not say whether there was anything in it."""
-    from great_expectations.expectations import ExpectColumnValuesToNotBeNull
+    from great_expectations.expectations.core import ExpectColumnValuesToNotBeNull
 
     present = ExpectColumnValuesToNotBeNull(
         column=kwargs["column"], row_condition=kwargs.get("row_condition")

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -194,7 +195,8 @@ def _utf8(content: bytes, file: str) -> bytes:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     if not matches:
         raise unreadable("This is not a table as text, Parquet or a workbook. Save it as UTF-8 CSV.", file)
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).encode()
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+    return content.removeprefix(BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
 
 
 def _head(lines: list[str], separator: str) -> list[tuple[Row, int]]:

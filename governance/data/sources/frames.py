@@ -50,6 +50,8 @@ class PolarsFrame(Source):
 
 
 def from_pandas(column: "pd.Series[Any]", *, numbers: bool) -> pa.Array:
+    if column.dtype == "float64":  # NaN can stay as it is, which spares a pass
+        return pa.array(column.to_numpy())
     kind = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
     if isinstance(kind, pd.PeriodDtype | pd.IntervalDtype):
         column = column.astype("str").where(column.notna())

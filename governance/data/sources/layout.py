@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -17,9 +18,9 @@ Row = Sequence[str]
 Fit = tuple[int, bool, int]
 
 _NUMBER = re.compile(r"[-+($€£ ]*[0-9][0-9.,]*\)?")
-_WORDS = r"((grand|sub)[ -]?)?(total[es]?|totaal|sum|summe|gesamt(summe)?|average|mean)"
-_TOTAL = re.compile(rf"{_WORDS}\b.*|.* {_WORDS} ?:?")
-_ONLY_TOTAL = re.compile(rf"{_WORDS} ?:?")
+_SUM = r"((grand|sub)[ -]?)?(total[es]?|totaal|sum|summe|gesamt(summe)?)"
+_NAMES_A_SUM = re.compile(rf"{_SUM}\b.*|.* {_SUM} ?:?")
+_SUMMARY = re.compile(rf"({_SUM}|average|mean) ?:?")
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[Fit, int]:
@@ -77,17 +78,20 @@ class LaidOut(Source):
             raise self._refusal("totals-row", "a totals row, which would count as one very large case", row)
 
     def _totals(self, columns: list[Floats]) -> Iterator[int]:
-        for row in sorted({row for values in columns[:2] for row in _sums(values)}):
-            if any(_TOTAL.fullmatch(fold(cell)) for cell in self.cells(row)):
-                yield row
-        last = len(columns[0]) - 1
-        cells = self.cells(last)
-        first = next((at for at, cell in enumerate(cells) if cell.strip()), 0)
-        if cells and _ONLY_TOTAL.fullmatch(label := fold(cells[first])):
-            # A category may be called Total, as a loss or a disability is.
-            above = (self.cells(row)[first] for row in range(min(last, HEAD_ROWS)))
-            if label not in map(fold, above):
-                yield last
+        rows = len(columns[0])
+        sums = Counter(row for values in columns[:2] for row in _sums(values))
+        for row in sorted(sums):
+            for at, cell in enumerate(self.cells(row)):
+                if _NAMES_A_SUM.fullmatch(fold(cell)) and (sums[row] > 1 or self._is_alone(row, at, rows)):
+                    yield row
+        for at, cell in [(at, cell) for at, cell in enumerate(self.cells(rows - 1)) if cell.strip()][:1]:
+            if _SUMMARY.fullmatch(fold(cell)) and self._is_alone(rows - 1, at, rows):
+                yield rows - 1
+
+    def _is_alone(self, row: int, at: int, rows: int) -> bool:
+        """Whether no other of the first rows has this cell's text. A loss or a disability may be Total."""
+        others = (self.cells(other)[at] for other in range(min(rows, HEAD_ROWS)) if other != row)
+        return fold(self.cells(row)[at]) not in map(fold, others)
 
     def _refusal(self, code: str, what: str, row: int) -> DataError:
         fault = Fault(1, (Example(row, value=", ".join(self.cells(row))),))
