@@ -25,12 +25,12 @@ def _walk(folder: Path, root: Path) -> Iterator[tuple[str, Path]]:
             yield from _walk(path, root)
         elif not (path.is_file() and path.resolve().is_relative_to(root)):
             raise OSError(f"'{name}' is not a plain file inside the model. Put a copy in its place")
-        elif name != _ADDED_ON_DOWNLOAD and not _is_stale_cache(path):
+        elif name != _ADDED_ON_DOWNLOAD and not _is_import_cache(path):
             yield name, path
 
 
-def _is_stale_cache(path: Path) -> bool:
-    """Bytecode that Python leaves behind on import, and that it ignores in a copy of the folder.
+def _is_import_cache(path: Path) -> bool:
+    """Bytecode that Python leaves behind on import, and uses only while its source's time stamp matches.
 
     Bytecode with any flag set may run whatever its source says, so it is part of the model.
     """

@@ -18,7 +18,7 @@ from governance.approval.digest import digest_of, files_in
 from governance.connection import in_background
 from governance.errors import DataError, Problem
 
-FIRST_BYTE_SECONDS = 15
+FIRST_BYTE_SECONDS = 12
 STALL_SECONDS = 120  # a server may fetch a whole file from its own store before it sends any
 
 

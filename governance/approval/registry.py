@@ -17,7 +17,7 @@ from governance.connection import first_use_lock, within_deadline
 from governance.errors import DataError, GateError, Problem
 
 _Result = TypeVar("_Result")
-ANSWER_SECONDS = 15
+ANSWER_SECONDS = 12
 PROMOTION_SECONDS = 600  # a governed registry reads the model's files before it answers
 _REFUSALS = {
     "PERMISSION_DENIED": "registry-refused",
