@@ -157,6 +157,14 @@ def test_parquet_files_may_differ_in_type():
     assert "deleted" in refusal(Path("parts")).message
 
 
+def test_bytes_and_long_whole_numbers_keep_their_meaning():
+    table = pa.table({"region": [b"West"], "cost": [b"7"], "pred": [1]})
+    sample = load(table, data={"segments": ["region"]})
+    assert (labels(sample), values(sample)) == (["West"], [7])
+    frame = pd.DataFrame({"id": pd.Series([2**60 + 1, 1.5], dtype=object), "cost": 1, "pred": 1})
+    assert load(frame, data={"id": "id"}).ids.to_pylist() == [str(2**60 + 1), "1.5"]
+
+
 def test_data_that_is_absent_or_no_table():
     assert "No such file" in refusal().message
     with pytest.raises(SpecError, match=r"data\.path"):

@@ -1,6 +1,7 @@
 """Any column as text. Text is always a large_string array, trimmed, in which "" is a missing value."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -65,7 +66,8 @@ def from_cells(cells: Sequence[object], *, numbers: bool) -> pa.Array:
     """A column of Python objects, which may be of mixed types."""
     kinds = set(map(type, cells)) - {type(None)}
     if kinds in ({str}, {bool}, {float}, {int, float}):
-        return pa.array(cells, TEXT if kinds == {str} else None, from_pandas=True)
+        with suppress(pa.ArrowInvalid):  # a whole number may have more digits than a float holds
+            return pa.array(cells, TEXT if kinds == {str} else None, from_pandas=True)
     return pa.array([_markless(cell) if numbers else _cell_text(cell) for cell in cells], TEXT)
 
 
@@ -102,8 +104,8 @@ def _cell_text(cell: object) -> str | None:
         return None if cell != cell else str(int(cell) if cell.is_integer() else cell)
     if isinstance(cell, bool):
         return str(cell).lower()
-    if isinstance(cell, bytes):
-        return cell.hex()
+    if isinstance(cell, bytes):  # some warehouses write text to Parquet as plain bytes
+        return cell.decode(errors="backslashreplace")
     return None if cell is None else str(cell).removesuffix(" 00:00:00")
 
 

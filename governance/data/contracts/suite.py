@@ -84,10 +84,8 @@ class Suite(Contract):
             return [self._result(batch, at, rows) for at in chosen]
 
     def _expectation(self, at: int) -> Any:
-        from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
-
-        severity: Any = self.file.tree["expectations"][at].get("severity") or "critical"
-        return ExpectationConfiguration(self.kinds[at], self.kwargs(at), severity=severity).to_domain_obj()
+        severity = self.file.tree["expectations"][at].get("severity")
+        return _expectation(self.kinds[at], self.kwargs(at), severity)
 
     def _column(self, name: str, raw: Raw, at: int) -> Any:
         """In a file with no types, what the suite asks of a column shows whether it is text or dates."""
@@ -130,13 +128,17 @@ class Suite(Contract):
         return result
 
 
+def _expectation(kind: str, kwargs: dict[str, Any], severity: Any = None) -> Any:
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+    given: Any = severity or "critical"
+    return ExpectationConfiguration(kind, kwargs, severity=given).to_domain_obj()
+
+
 def _values_seen(batch: Any, kwargs: dict[str, Any]) -> int:
     """A check on a column as a whole does not say whether there was anything in it."""
-    from great_expectations.expectations.core import ExpectColumnValuesToNotBeNull
-
-    present = ExpectColumnValuesToNotBeNull(
-        column=kwargs["column"], row_condition=kwargs.get("row_condition")
-    )
+    domain = {key: kwargs[key] for key in ("column", "row_condition") if key in kwargs}
+    present = _expectation("expect_column_values_to_not_be_null", domain)
     found = batch.validate(present).result
     return int(found["element_count"] - found["unexpected_count"])
 

@@ -98,6 +98,7 @@ class LaidOut(Source):
         return DataError(self.origin.problem(code, f"This looks like {what}. Remove it.", fault))
 
 
+@np.errstate(all="ignore")
 def _sums(values: Floats) -> list[int]:
     """The first rows that hold the sum of all above them, and the top row if it holds the sum of the rest."""
     running = np.cumsum(np.nan_to_num(values, posinf=0, neginf=0))
