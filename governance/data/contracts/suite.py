@@ -137,7 +137,7 @@ def _expectation(kind: str, kwargs: dict[str, Any], severity: Any = None) -> Any
 
 def _values_seen(batch: Any, kwargs: dict[str, Any]) -> int:
     """A check on a column as a whole does not say whether there was anything in it."""
-    domain = {key: kwargs[key] for key in ("column", "row_condition") if key in kwargs}
+    domain: dict[str, Any] = {key: kwargs[key] for key in ("column", "row_condition") if key in kwargs}
     present = _expectation("expect_column_values_to_not_be_null", domain)
     found = batch.validate(present).result
     return int(found["element_count"] - found["unexpected_count"])
