@@ -73,7 +73,7 @@ def simulate(job):
     name = source if source in NOISE else Path(source.rsplit(":", 3)[0]).name.split(".")[0]
     random = np.random.default_rng(zlib.crc32(f"{name} {design}".encode()))
     population = with_design(
-        simulated(source, random) if source in NOISE else from_table(source), design, random
+        simulated(source, random) if source in NOISE else from_table(source, random), design, random
     )
     spec, columns = spec_for(population), population.columns()
     truths = {figure: each.value for figure, each in figures(spec, columns).items() if each.value is not None}

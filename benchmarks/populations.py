@@ -53,14 +53,23 @@ class Population:
 def simulated(name: str, random: np.random.Generator) -> Population:
     risk = 1000 * random.lognormal(0, 0.7, SIZE)
     model, baseline = (risk * random.lognormal(-(blur**2) / 2, blur, SIZE) for blur in (0.3, 0.7))
-    return Population(risk * NOISE[name](random, SIZE), model, baseline, {})
+    noise = NOISE[name](random, SIZE)
+    # Which risks meet the very largest noise would move the mean too, so those rows get the mean risk.
+    freaks = np.argpartition(noise, -10)[-10:]
+    scale = np.ones(SIZE)
+    scale[freaks] = risk.mean() / risk[freaks]
+    return Population(risk * noise * scale, model * scale, baseline * scale, {})
 
 
-def from_table(description: str) -> Population:
-    """FILE:OUTCOME:MODEL:BASELINE"""
+def from_table(description: str, random: np.random.Generator) -> Population:
+    """FILE:OUTCOME:MODEL:BASELINE, copied many times.
+
+    Each copy's predictions move by about 2%. Otherwise every row would be a large tie with its own copies.
+    """
     path, *names = description.rsplit(":", 3)
     table = pd.read_csv(Path(path))
-    return Population(*(table[name].to_numpy(float) for name in names), {})
+    outcome, *predictions = (np.tile(table[name].to_numpy(float), SIZE // len(table)) for name in names)
+    return Population(outcome, *(each * random.uniform(0.965, 1.035, len(each)) for each in predictions), {})
 
 
 def with_design(plain: Population, design: str, random: np.random.Generator) -> Population:

@@ -1,10 +1,12 @@
-"""Guards for talking to a store that may be slow, silent or not yet created."""
+"""Talking to a store that may be slow, silent or not yet created."""
 
 import contextvars
+import getpass
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
@@ -45,3 +47,13 @@ def first_use_lock(uri: str) -> AbstractContextManager[object]:
     from filelock import FileLock
 
     return FileLock(Path(unquote(location.partition("?")[0]) + ".lock"), timeout=120)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"//[^/\s]*@", "//", text)
+
+
+def local_user() -> str | None:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    return None

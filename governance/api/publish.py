@@ -93,11 +93,6 @@ class Destination:
         return folder
 
 
-def log_assessment(assessment: Assessment, spec: Spec, run_id: str | None = None) -> Assessment:
-    """Log to that run, or the active one, or a new one."""
-    return Destination(None, lambda: recorder_here(run_id)).publish(assessment, [spec])
-
-
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     try:

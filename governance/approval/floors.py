@@ -8,13 +8,12 @@ from pydantic import Field
 from governance import evidence
 from governance.approval.records import Condition, Conditions, settings_of
 from governance.errors import Problem
-from governance.metrics.declaration import Metric
 from governance.metrics.display import exact
-from governance.metrics.questions import QUEUE_YIELD, USES, Use
+from governance.metrics.questions import USES, Use
 from governance.spec import values as v
 from governance.spec.document import Document, Location
-from governance.spec.model import Requirement, Spec
-from governance.spec.rules import _limits, _one_test
+from governance.spec.model import Requirement
+from governance.spec.rules import one_test, sound_limits
 from governance.spec.sections import Section
 
 
@@ -86,9 +85,7 @@ def _described(floor: Condition) -> str:
 
 
 def floor_problems(floors: Floors, document: Document) -> Iterator[Problem]:
-    """A floor is held to the rules of a spec's requirement, which read nothing of the spec but its source."""
-    holder = Spec.model_construct()
-    holder._source = document
+    """A floor is held to the rules of a spec's requirement."""
     for use in USES:
         section: QueueFloor | CostFloor | None = getattr(floors, use)
         for index, requirement in enumerate(section.require if section else ()):
@@ -96,17 +93,11 @@ def floor_problems(floors: Floors, document: Document) -> Iterator[Problem]:
             if objection := evidence.against_use(requirement.metric, use):
                 yield document.problem(evidence.CODE, objection, *place)
                 continue
-            yield from _one_test(holder, use, requirement, place)
-            yield from _limits(holder, use, requirement, place)
-            if (setting := _setting_of(requirement.metric)) and setting not in settings_of(section):
+            yield from one_test(document, requirement, place)
+            yield from sound_limits(document, requirement, place)
+            if (setting := requirement.metric.setting) and setting not in settings_of(section):
                 message = (
                     f"A floor on {requirement.metric.name} needs floors.{use}.{setting}: "
                     f"otherwise a spec could meet it by choosing its own {setting}."
                 )
                 yield document.problem("missing-key", message, *place)
-
-
-def _setting_of(metric: Metric) -> str | None:
-    if metric.question is QUEUE_YIELD:
-        return "capacity"
-    return {"capped_rmse": "large_loss_cap", "deviance": "tweedie_power"}.get(metric.name)

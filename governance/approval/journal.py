@@ -1,6 +1,5 @@
 """Events in a model's life. Those that nobody signs are kept as tags of the registered model."""
 
-import getpass
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -66,9 +65,3 @@ def events_in(tags: Mapping[str, str]) -> Iterator[Event]:
         if key.startswith(JOURNAL_TAG):
             with suppress(ValidationError):  # anyone can write a tag on a registry that is not governed
                 yield Event.model_validate_json(value)
-
-
-def local_user() -> str | None:
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        return getpass.getuser()
-    return None

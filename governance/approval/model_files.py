@@ -1,6 +1,5 @@
 """A model's files, from wherever MLflow keeps them, in a private folder that nobody else can change."""
 
-import re
 import shutil
 import tempfile
 import time
@@ -15,7 +14,7 @@ from urllib.request import url2pathname
 
 from governance.approval import loading
 from governance.approval.digest import digest_of, files_in
-from governance.connection import in_background
+from governance.connection import in_background, without_credentials
 from governance.errors import DataError, Problem
 
 FIRST_BYTE_SECONDS = 12
@@ -69,10 +68,6 @@ def reading(uri: str) -> Iterator[None]:
     except Exception as error:
         message = without_credentials(f"Cannot read the files of the model {uri}: {str(error).strip()}")
         raise DataError(Problem("model-unreadable", message[:600])) from error
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
 
 
 def _obtain(uri: str, base: Path, folder: Path, tracking_uri: str | None) -> Path:

@@ -11,9 +11,8 @@ from mlflow.store.artifact.utils.models import _parse_model_uri, get_model_name_
 
 from governance.approval import journal
 from governance.approval.gate import PRODUCTION, Place, now
-from governance.approval.model_files import without_credentials
 from governance.approval.policy import CALLERS_POLICY, Policy
-from governance.connection import first_use_lock, within_deadline
+from governance.connection import first_use_lock, local_user, within_deadline, without_credentials
 from governance.errors import DataError, GateError, Problem
 
 _Result = TypeVar("_Result")
@@ -115,7 +114,7 @@ class Registry:
         tags = self.model(version.name).tags
         added = journal.events_in({key: tags[key] for key in tags.keys() - before.tags.keys()})
         if all(event.note == journal.UNATTESTED for event in added):
-            number, user = int(version.version), journal.local_user()
+            number, user = int(version.version), local_user()
             event = journal.moved(action, place, number, user, now(), journal.UNATTESTED)
             with suppress(GateError):  # governed after all, and another client made the same change first
                 self._call(self._client.set_registered_model_tag, version.name, *event.as_tag())

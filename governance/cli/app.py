@@ -5,15 +5,13 @@ import sys
 import traceback
 from collections.abc import Callable
 from functools import wraps
-from importlib import import_module
-from importlib.util import find_spec
 from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 
 import governance
-from governance.cli import assess
+from governance.cli import assess, init, signoff
 from governance.errors import Diagnostics, GovernanceError, Problem, as_problems
 
 app = typer.Typer(
@@ -58,16 +56,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-_COMMANDS = {
-    "assess": ("check", "compare", "lint", "metrics"),
-    "init": ("init",),
-    "signoff": ("approve", "revoke", "promote", "verify", "history"),
-}
 for _command in (
-    getattr(import_module(f"governance.cli.{module}"), name)
-    for module, names in _COMMANDS.items()
-    if find_spec(f"governance.cli.{module}")
-    for name in names
+    *(assess.check, assess.compare, assess.lint, init.init, assess.metrics),
+    *(signoff.approve, signoff.revoke, signoff.promote, signoff.verify, signoff.history),
 ):
     app.command()(_guarded(_command))
 

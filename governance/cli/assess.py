@@ -1,10 +1,11 @@
 """The commands that assess: check, compare, lint and metrics."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO
 
 import typer
 
@@ -91,7 +92,7 @@ def metrics() -> None:
     """List the metrics, and the question that each one answers."""
     from governance.report.formats import metrics_table
 
-    print(metrics_table().rstrip("\n"))
+    emit(metrics_table(), sys.stdout)
 
 
 def show(subject: Any, format: Format) -> None:
@@ -99,7 +100,14 @@ def show(subject: Any, format: Format) -> None:
     from governance.report.formats import render
 
     failed = format == "text" and isinstance(subject, Diagnostics) and subject.errors
-    print(render(subject, format).rstrip("\n"), file=sys.stderr if failed else sys.stdout, flush=True)
+    emit(render(subject, format), sys.stderr if failed else sys.stdout)
+
+
+def emit(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough; the exit code still stands
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _run(
@@ -126,7 +134,7 @@ def _run(
         raise typer.Exit(error.exit_code) from None
     show(subject, format)
     if format == "text":
-        print(f"Report: {out / 'report.html'}")
+        emit(f"Report: {out / 'report.html'}", sys.stdout)
     return subject
 
 

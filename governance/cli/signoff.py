@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import governance
-from governance.cli.assess import Data, Predict
+from governance.cli.assess import Data, Predict, emit
 
 Format = Annotated[Literal["text", "json"], typer.Option(help="What to print.")]
 Policy = Annotated[
@@ -87,4 +87,4 @@ def _run(work: Callable[[], Any], format: str, *, events: bool = False) -> None:
         result = work()
     from governance.cli.signoff_text import render
 
-    print(json.dumps(result.to_dict(), indent=2) if format == "json" else render(result, events))
+    emit(json.dumps(result.to_dict(), indent=2) if format == "json" else render(result, events), sys.stdout)

@@ -19,13 +19,17 @@ from governance.metrics.registry import METRICS
 _BAND = "group_band"
 # No verdict rests on a band, so its interval makes no allowance for unseen rows.
 OBSERVED_AMOUNT = replace(
-    METRICS["mae"], formula=lambda total: total[t.OUTCOME] / total[t.EXPOSURE], tail_allowance=(0, 0)
+    METRICS["mae"],
+    formula=lambda total: total[t.OUTCOME] / total[t.EXPOSURE],
+    allowance=0,
+    tail_allowance=(0, 0),
 )
 OBSERVED_EVENTS = replace(
     METRICS["brier"],
     formula=lambda total: total[t.EVENTS] / total[t.CASES],
     rests_on=(t.CASES,),
     share_of=(t.CASES,),
+    allowance=0,
 )
 
 

@@ -15,7 +15,6 @@ from governance.engine.compare import deciding_metric
 from governance.errors import DataError, Problem
 from governance.metrics import blocks
 from governance.metrics.display import exact
-from governance.metrics.terms import CAPPED_SQUARED_ERROR, DEVIANCE
 from governance.spec.document import Location
 from governance.spec.model import Spec
 
@@ -35,10 +34,8 @@ def _terms(spec: Spec, specs: Sequence[Spec]) -> dict[Location, Any]:
     }
     if queue and deciding_metric(specs, "review_queue").needs == "economics":
         terms["intended_use", "review_queue", "economics"] = queue.economics
-    loss = deciding_metric(specs, "cost_estimation").loss if cost else None
-    for key, term in (("large_loss_cap", CAPPED_SQUARED_ERROR), ("tweedie_power", DEVIANCE)):
-        if loss is term:
-            terms["intended_use", "cost_estimation", key] = getattr(cost, key)
+    if cost and (key := deciding_metric(specs, "cost_estimation").setting):
+        terms["intended_use", "cost_estimation", key] = getattr(cost, key)
     return terms
 
 

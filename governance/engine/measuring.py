@@ -97,11 +97,8 @@ def _descent(table: Table, column: str, setting: t.Setting, by: str | None = Non
 def _ranked(population: Population, queue: ReviewQueue, predictors: int) -> Population:
     table, setting, cases = population.table, population.setting, population.cases
     size = _queue_size(population, queue)
-    # The band around the edge widens with the queue, but more slowly, so that it stays local.
-    case_rows = population.rows / cases
-    reach = max(min(size, cases - size) * case_rows, 1) ** (2 / 3) / case_rows
-    inner, outer = max(size - reach, 0), min(size + reach, cases)
-    marks = np.concatenate(([size, inner, outer], curve_sizes(cases), band_marks(cases, population.rows)))
+    around = _around_edge(population, size)
+    marks = np.concatenate((around, curve_sizes(cases), band_marks(cases, population.rows)))
     ladders = []
     for predictor in range(predictors):
         descent = _descent(table, blocks.prediction_column(predictor), setting)
@@ -110,7 +107,9 @@ def _ranked(population: Population, queue: ReviewQueue, predictors: int) -> Popu
     by_outcome = _descent(table, blocks.OUTCOME, setting)
     if setting.amount_target:
         table = by_outcome.ranked(None)
-    queues = tuple(t.Queue(*map(ladder.edge, (size, inner, outer))) for ladder in ladders)
+    queues = tuple(
+        _queue(ladder, around, moves=at > 0 or queue.cutoff is None) for at, ladder in enumerate(ladders)
+    )
     setting = replace(setting, queues=queues, queue_share=size / cases if queue.cutoff is None else None)
     return replace(
         population,
@@ -120,6 +119,22 @@ def _ranked(population: Population, queue: ReviewQueue, predictors: int) -> Popu
         ladders=tuple(ladders),
         by_outcome=by_outcome,
     )
+
+
+def _around_edge(population: Population, size: float) -> Floats:
+    """The edge; a band that widens more slowly than the queue; and two standard errors of the edge's place."""
+    per_row = population.cases / population.rows
+    rows = max(min(size, population.cases - size) / per_row, 1)
+    band, error = rows ** (2 / 3), 2 * math.sqrt(rows)
+    return np.clip(size + per_row * np.array([0, -band, band, -error, error]), 0, population.cases)
+
+
+def _queue(ladder: Ladder, around: Floats, *, moves: bool) -> t.Queue:
+    edge, inner, outer, *shifted = ladder.at(around).T
+    trend = (outer - inner) / (outer[0] - inner[0])
+    stray = np.abs([each - edge - trend * (each[0] - edge[0]) for each in shifted]).max(axis=0)
+    roughness = dict(zip(TALLIES, stray.tolist(), strict=True)) if moves else {}
+    return t.Queue(ladder.edge(around[0]), ladder.edge(around[1]), ladder.edge(around[2]), roughness)
 
 
 def _exactly(cases: float) -> Fraction:

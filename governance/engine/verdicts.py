@@ -66,7 +66,8 @@ class Test:
             )
         found = f"{self.metric.title} is {self._scale.write(value)}"
         if self.rival:
-            found = f"{self.metric.title} is {self._scale.lead(measured)} {'than' if value else 'as'} for {self.rival}"
+            lead = f"{self._scale.lead(measured)} {'than' if value else 'as'}"
+            found = f"{self.metric.title} is {lead} for {self.rival}"
         if not self.meets(value, scale):
             return Judgement("fail", f"{found}, which misses the requirement ({self.goal}).", measured)
         if self.confidence is None:

@@ -39,6 +39,7 @@ class Metric:
     ideal: float = 0.0  # what "closer" is measured from
     other_names: tuple[str, ...] = ()
     needs: Literal["amounts", "economics", "large_loss_cap"] | None = None
+    setting: Literal["capacity", "large_loss_cap", "tweedie_power"] | None = None  # its value turns on this
     undefined: tuple[Undefined, ...] = ()
     # An interval needs enough rows of each of these kinds.
     rests_on: tuple[Term, ...] = ()
@@ -49,5 +50,5 @@ class Metric:
     # An interval is widened for rows that the sample happens to lack: by `allowance` times the pull of the
     # most influential row or, if that is more, by `tail_allowance` times the unseen tail of the amounts (for
     # a value, and for a difference). Each is near the least with which benchmarks/coverage.py passes.
-    allowance: float = 0
+    allowance: float = 1
     tail_allowance: tuple[float, float] = (0, 0)

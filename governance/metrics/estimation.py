@@ -14,7 +14,7 @@ from governance.metrics.declaration import Metric
 from governance.metrics.influence import Moments, moments
 from governance.metrics.intervals import UNBOUNDED, Estimate
 from governance.metrics.questions import Question
-from governance.metrics.totals import Sums, View, add_up, evaluate, slopes, slots_of
+from governance.metrics.totals import Sums, View, add_up, edge_error, evaluate, slopes, slots_of
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,10 @@ def estimate(table: Table, plan: Plan) -> dict[int, Estimates]:
         [[_combined(figure, gradients) for figure in family] for family in families.values()],
         list(dict.fromkeys(counted)),
     )
+    at_edge = {each: edge_error(views[each], gradients[each]) for each in singles}
+    for se, figure in zip(spread.se, figures, strict=True):
+        for predictor, _ in figure.parts:
+            np.hypot(se, at_edge[Figure(figure.metric, predictor)], out=se)
     return {
         group: _Group(plan, sums, spread, values, at).estimates(figures)
         for at, group in enumerate(sums.groups)

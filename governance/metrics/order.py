@@ -4,9 +4,9 @@ import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from governance.metrics.blocks import Block, Floats
 from governance.metrics.terms import Edge
@@ -60,8 +60,8 @@ class Run:
         self.bounds = np.flatnonzero(opens)  # the row at which each tie starts, and then the end
         self._untied = len(self.bounds) > len(scores)
 
-    def scores(self, ties: Any = slice(-1)) -> Floats:
-        return self._scores[np.asarray(self.bounds[ties])]
+    def scores(self, ties: slice | NDArray[np.intp] = slice(-1)) -> Floats:
+        return self._scores[self.bounds[ties]]
 
     def cumulative(self, per_row: Floats) -> Floats:
         """The block's own total above each tie, and then that of the whole block."""

@@ -32,6 +32,8 @@ class Queue:
     edge: Edge
     inner: Edge
     outer: Edge
+    # By term: how far the queue's total strays from the band's trend within the edge's own sampling error.
+    roughness: dict["Term", float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

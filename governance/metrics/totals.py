@@ -107,3 +107,13 @@ def slopes(metric: Metric, view: View) -> dict[t.Slot, Floats]:
             overflow = t.OVERFLOW.of(view.predictor)
             found[overflow] = found.get(overflow, 0) - found[slot] * marginal_row
     return found
+
+
+def edge_error(view: View, slopes: dict[t.Slot, Floats]) -> Floats | float:
+    """The standard error that a large amount or a tie at the very edge of the queue adds; slopes miss it."""
+    rough = [
+        abs(slope) * view.setting.queues[view.predictor].roughness.get(term.in_queue, 0)
+        for (term, _), slope in slopes.items()
+        if term.in_queue
+    ]
+    return sum(rough) / 2 * np.sqrt(view[t.NEAR_EDGE] / (view[t.NEAR_EDGE].sum() or 1)) if rough else 0.0

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from governance.errors import Problem, SpecError
+from governance.files import as_utf8
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -57,15 +58,6 @@ def read_document(path: Path) -> Document:
     return Document(path, content, tree, builder.lines, tuple(builder.faults))
 
 
-def _decoded(content: bytes) -> str | bytes:
-    if content.isascii():
-        return content
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    return content if match is None else str(match)
-
-
 class _Builder:
     """Builds the tree from PyYAML's events, which come before any alias is expanded or tag is acted on."""
 
@@ -76,7 +68,7 @@ class _Builder:
 
     def build(self, content: bytes) -> Any:
         try:
-            self.loader = yaml.BaseLoader(_decoded(content))
+            self.loader = yaml.BaseLoader(as_utf8(content) or content)
             self.next()
             if self.at(yaml.StreamEndEvent):
                 return None

@@ -9,7 +9,7 @@ from governance.errors import Problem, listed, suggestion
 from governance.metrics.declaration import Metric
 from governance.metrics.display import exact
 from governance.metrics.questions import USES, Use
-from governance.spec.document import Location
+from governance.spec.document import Document, Location
 from governance.spec.model import TESTS, Requirement, Spec, Statement
 
 Found = Iterator[Problem]
@@ -25,8 +25,11 @@ def rules(spec: Spec) -> Iterator[Callable[[], Found]]:
         with suppress(AttributeError):  # the use is absent or unreadable
             for index, requirement in enumerate(getattr(spec.intended_use, use).require):
                 place: Location = ("intended_use", use, "require", index)
-                for test in (_admitted, _one_test, _limits, _baseline, _per):
-                    yield partial(test, spec, use, requirement, place)
+                yield partial(_admitted, spec, use, requirement, place)
+                yield from (
+                    partial(each, spec.source, requirement, place) for each in (one_test, sound_limits)
+                )
+                yield from (partial(each, spec, requirement, place) for each in (_baseline, _per))
             yield partial(_complete, spec, use)
     for index, statement in enumerate(getattr(spec, "statements", ())):
         for test_statement in (_cited, _asserted):
@@ -145,24 +148,24 @@ def _admitted(spec: Spec, use: Use, requirement: Requirement, place: Location) -
     yield from objections or _measurable(spec, requirement.metric, place)
 
 
-def _one_test(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+def one_test(document: Document, requirement: Requirement, place: Location) -> Found:
     tests = [test for test in TESTS if getattr(requirement, test) is not None]
     metric = requirement.metric
     fitting = {"higher": ["at_least"], "lower": ["at_most"], "closer": ["between", "at_least", "at_most"]}
     if len(tests) != 1:
         message = f"A requirement has exactly one test: {listed(TESTS)}. This one has {len(tests)}."
-        yield spec.source.problem("test", message, *place)
+        yield document.problem("test", message, *place)
     elif not requirement.baseline and tests[0] not in fitting[metric.better]:
         message = (
             f"{metric.name} is better when {metric.better}, so '{tests[0]}' is the wrong test. "
             f"Use {fitting[metric.better][0]}."
         )
-        yield spec.source.problem("test", message, *place, tests[0])
+        yield document.problem("test", message, *place, tests[0])
     if requirement.by and not requirement.baseline:
-        yield spec.source.problem("test", "'by' goes with beats or no_worse_than only.", *place, "by")
+        yield document.problem("test", "'by' goes with beats or no_worse_than only.", *place, "by")
 
 
-def _limits(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+def sound_limits(document: Document, requirement: Requirement, place: Location) -> Found:
     metric = requirement.metric
     proportion = metric.range[1] == 1 or metric.ideal == 1
     given = [(key, getattr(requirement, key)) for key in ("at_least", "at_most", "by")]
@@ -180,10 +183,10 @@ def _limits(spec: Spec, use: Use, requirement: Requirement, place: Location) -> 
             message = f"'{key}' for {metric.name} lies between {low} and {high}, and {shown} does not.{hint}"
         else:
             continue
-        yield spec.source.problem("limit", message, *place, key)
+        yield document.problem("limit", message, *place, key)
 
 
-def _baseline(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+def _baseline(spec: Spec, requirement: Requirement, place: Location) -> Found:
     name = requirement.baseline
     if name in spec.baselines:
         output = spec.baselines[name].output
@@ -195,7 +198,7 @@ def _baseline(spec: Spec, use: Use, requirement: Requirement, place: Location) -
         yield spec.source.problem("unknown-name", f"'{name}' is not a baseline. {fix}", *place)
 
 
-def _per(spec: Spec, use: Use, requirement: Requirement, place: Location) -> Found:
+def _per(spec: Spec, requirement: Requirement, place: Location) -> Found:
     name = requirement.per
     if name and name not in (known := spec.data.groupings):
         fix = suggestion(name, known) if known else "Add it to data.segments."

@@ -1,12 +1,9 @@
 """A run in MLflow, written through a client of its own, so that the caller's MLflow state stays as it is."""
 
-import getpass
 import os
-import re
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +11,7 @@ import mlflow
 from mlflow.entities import Metric, RunTag
 from mlflow.exceptions import MlflowException
 
-from governance.connection import first_use_lock, within_deadline
+from governance.connection import first_use_lock, local_user, within_deadline, without_credentials
 from governance.errors import Problem, TrackingError
 from governance.tracking.record import DIGEST_TAG, VERDICT_TAG, Entry
 
@@ -80,8 +77,7 @@ class StoreRecorder:
             raise
 
     def _new_run(self, experiment: str, tags: dict[str, str]) -> str:
-        with suppress(KeyError, OSError):  # a container's user may have no name
-            tags = tags | {"mlflow.user": getpass.getuser()}
+        tags = tags | {"mlflow.user": local_user() or "unknown"}
         return str(self._client.create_run(experiment, tags=tags).info.run_id)
 
     def _end(self, run_id: str, verdict: str) -> None:
@@ -96,4 +92,4 @@ class StoreRecorder:
             return work() if self._uri.startswith("sqlite") else within_deadline(work)
         except Exception as error:
             cause = f"MLflow at {self._uri} did not record the result: {str(error).strip()[:300]}"
-            raise TrackingError(Problem("not-recorded", re.sub(r"//[^/\s]*@", "//", cause))) from None
+            raise TrackingError(Problem("not-recorded", without_credentials(cause))) from None

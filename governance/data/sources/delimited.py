@@ -5,12 +5,10 @@ import gzip
 import io
 import re
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +19,9 @@ from governance.data.cells.text import TEXT, as_text, contiguous, lengths
 from governance.data.limits import check_unpacked, too_large
 from governance.data.sources.layout import HEAD_ROWS, LaidOut, Row, find_header, refuse_data_above
 from governance.data.sources.source import Header, unreadable
+from governance.files import as_utf8
 
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**20
 _TAIL_BYTES = 2**16
 _OPEN_QUOTE = (
@@ -34,7 +32,9 @@ _OPEN_QUOTE = (
 class Delimited(LaidOut):
     def __init__(self, path: Path, wanted: Collection[str], *, gzipped: bool) -> None:
         self.file = str(path)
-        content = _utf8(_content(path, gzipped), self.file)
+        if (content := as_utf8(_content(path, gzipped))) is None:
+            message = "This is not a table as text, Parquet or a workbook. Save it as UTF-8 CSV."
+            raise unreadable(message, self.file)
         lines = content[:_HEAD_BYTES].splitlines(keepends=True)[:HEAD_ROWS]
         texts = [line.decode(errors="replace") for line in lines]
         heads = {mark: _head(texts, mark) for mark in [m for m in _SEPARATORS if m in "".join(texts)] or ","}
@@ -184,19 +184,6 @@ def _content(path: Path, gzipped: bool) -> bytes:
             "This gzip file is damaged or cut off. Copy it again.", str(path), rows=error
         ) from None
     return content.getvalue()
-
-
-def _utf8(content: bytes, file: str) -> bytes:
-    if content.isascii():
-        return content
-    from charset_normalizer import from_bytes
-
-    # The library's own favourite can be cp1252 for valid UTF-8, so the order of this list decides.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
-    if not matches:
-        raise unreadable("This is not a table as text, Parquet or a workbook. Save it as UTF-8 CSV.", file)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    return content.removeprefix(BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
 
 
 def _head(lines: list[str], separator: str) -> list[tuple[Row, int]]:
