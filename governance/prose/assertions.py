@@ -48,7 +48,7 @@ def _forms(**sources: str) -> dict[Form, Pattern]:
 # accurate' is about the data.
 _OTHER_SUBJECT = Pattern(
     """( [ORDER PROBABILITY WHO TOP] [DET CASE COSTLY OF BY IN WITH WORD ESTIMATE AUX GROUP PERCENT]{0,5}
-       | [INPUT RELATIVE HIGH LOW] [ESTIMATE WORD GROUP]? | (?<!AND) ACTUAL | WORD IN ) $"""
+       | [INPUT RELATIVE UNUSUAL HIGH LOW] [ESTIMATE WORD GROUP]? | (?<!AND) ACTUAL | WORD IN ) $"""
 )
 _OTHER_PURPOSE = Pattern(
     """^ [MODEL ESTIMATE]?
@@ -62,8 +62,12 @@ _NO_ESTIMATE = Pattern(
     "| MODEL BE [FAIR FIT] $"
 )
 _NEVER = Pattern("(?!)")
-_RIVALS = (Pattern("RIVAL"),) * 3  # 'ranks well on the leaderboard'
-_PAIRS = (Pattern("[PAIR RANK]"),) * 3  # 'ranks 80% of pairs correctly' is what AUC does mean
+_NOT_THE_MODEL = Pattern("THAT WORD BE $")  # 'shows that age is good at separating'
+_RIVAL = Pattern("RIVAL")  # 'ranks well on the leaderboard'
+_RIVALS = (Pattern(f"RIVAL | {_NOT_THE_MODEL.source}"), _RIVAL, _RIVAL)
+# 'Ranks 80% of pairs correctly' is what AUC does mean, and a share at a cutoff was measured.
+_PAIRS = (Pattern("[PAIR RANK]"), Pattern("[PAIR RANK]"), Pattern("[PAIR RANK LIMIT]"))
+_BY_THE_MODEL = (_NOT_THE_MODEL, _NEVER, _NEVER)
 _NOT_ITS_SIZE = (_OTHER_SUBJECT, _NEVER, _OTHER_PURPOSE)
 
 _ORDER = (q.RANKING, q.QUEUE_YIELD)
@@ -91,7 +95,7 @@ KINDS = (
     ),
     Kind(q.AGGREGATE_BALANCE, _NOT_AMOUNTS, {Form.GIST: TOTALS_MATCH}, _NOT_ITS_SIZE),
     Kind(q.PROBABILITY_ACCURACY, _ORDER, _forms(gist=p.CALIBRATION_GIST), _NOT_ITS_SIZE),
-    Kind(q.RANKING, _AMOUNTS, _forms(claim=p.CASE_ORDER_CLAIM, gist=p.CASE_ORDER_GIST), (_NEVER,) * 3),
+    Kind(q.RANKING, _AMOUNTS, _forms(claim=p.CASE_ORDER_CLAIM, gist=p.CASE_ORDER_GIST), _BY_THE_MODEL),
     Kind(q.RANKING, _AMOUNTS, _forms(claim=p.ORDER_CLAIM, gist=p.ORDER_GIST, topic=p.ORDER_TOPIC), _RIVALS),
     *SHARES,
 )

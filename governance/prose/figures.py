@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from governance.metrics.declaration import Metric
 from governance.metrics.registry import METRICS
+from governance.prose.mentions import Mention
 from governance.prose.tagging import Pattern
 from governance.prose.text import Text
 
@@ -16,12 +17,14 @@ _SCALES = {
     **dict.fromkeys(("m", "million"), 1e6),
     **dict.fromkeys(("bn", "billion"), 1e9),
 }
-# After the metric: 'of 0.9', 'on the test set is 0.9', 'rose from 0.8 to 0.9', '| Value: 0.9'.
+# From the metric on: 'of 0.9', 'on the test set is 0.9', 'rose from 0.8 to 0.9', '(0.9)', '| Value: 0.9'.
 _STATED = Pattern(
-    """^ (OPEN METRIC CLOSE | RESULT)? ([IN FOR OF] DET? [WORD MODEL]{1,3} (?=[BE COLON]))?
-        ([OF BE COLON OPEN] | AUX? RATING (BY FIGURE)? TO | BAR (WORD COLON)?)?
+    """^ . (OPEN METRIC CLOSE | RESULT)? ([IN FOR OF] DET? [WORD MODEL SET TOP PERCENT]{1,3} (?=[BE COLON]))?
+        ([OF BE COLON REACH] | OPEN (?= . CLOSE) | AUX? RATING (BY FIGURE)? TO | BAR (WORD COLON)?)?
         (?P<about>IN)? (?P<figure>FIGURE) (?! [TO COLON AND]? FIGURE | [CASE RATING GROUP])"""
 )
+_LEADS = Pattern("[DET WITH REACH RESULT] (?P<figure>[NUMBER PERCENT]) METRIC $")  # 'a 0.9 AUC'
+_YEAR = re.compile(r"(19|20)\d\d")
 _ABOUT = {"about", "around", "near", "approximately", "roughly"}
 # A limit, a wish or an example is no report of what was measured, and other data has other values.
 _NO_REPORT = Pattern("[LIMIT NEED IF MAYBE NOT HEARSAY MISTAKE QUERY]")
@@ -70,13 +73,22 @@ def quotes(text: Text) -> Iterator[Quote]:
         range(*clause.span()) for clause in _CLAUSE.finditer(text.tags) if not _NO_REPORT.search(clause[0])
     ]
     for mention in text.mentions:
-        stated = _STATED.search(text.tags[mention.end :])
-        if stated and mention.named and mention.metric.name in METRICS:
-            at = mention.end + stated.start("figure")
+        at = _place_of_figure(text, mention) if mention.named and mention.metric.name in METRICS else None
+        if at is not None and all(
+            any(place in clause for clause in reports) for place in (mention.start, at)
+        ):
             rough = text.tokens[at - 1].text in _ABOUT
-            is_report = all(any(place in clause for clause in reports) for place in (mention.start, at))
-            if is_report and (rough or not stated["about"]):
-                yield Quote(mention.metric, read_figure(text.tokens[at].text, rough=rough))
+            yield Quote(mention.metric, read_figure(text.tokens[at].text, rough=rough))
+
+
+def _place_of_figure(text: Text, mention: Mention) -> int | None:
+    if stated := _STATED.search(text.tags[mention.start :]):
+        at = mention.start + stated.start("figure")
+        before = text.tokens[at - 1].text
+        is_setting = stated["about"] and before not in _ABOUT  # 'capture at 5%'
+        return None if is_setting or (before == "(" and _YEAR.fullmatch(text.tokens[at].text)) else at
+    leading = _LEADS.search(text.tags[: mention.end])
+    return leading.start("figure") if leading else None
 
 
 def says_percent_accurate(text: Text, cost_model: bool) -> bool:

@@ -12,7 +12,8 @@ _STOP, _COLON = Token("STOP", "."), Token("COLON", ":")
 # 'This is wrong.' 'It does not.' 'Not so.'
 _REBUTTAL = Pattern(
     """^ BUT? COMMA? ( [THIS THAT WE] [BE AUX CAN DET WORD]{0,4} MISTAKE | DET? MISTAKE
-       | ([THIS THAT WE] WORD? [BE AUX CAN]?)? NOT [BE CORRECT ACTUAL SO WE]{0,2} ($ | [COMMA COLON STOP]) )"""
+       | ([THIS THAT WE] WORD? [BE AUX CAN]?)? NOT [BE CORRECT ACTUAL SO WE]{0,2}
+         ($ | [COMMA COLON STOP]) )"""
 )
 _MISTAKES = Pattern("MISTAKE")  # 'Common mistakes'
 _NOT_OURS = Pattern("[HEARSAY NOT]")  # 'Never write:'

@@ -94,7 +94,8 @@ class _Inference:
     def misreads_figure(self) -> bool:
         """A share is read off a metric only if it is the metric's own figure. Any other was measured."""
         text, mention, said = self.text, self.mention, range(self.assertion.start, self.assertion.end)
-        if self.link is Tie.BESIDE or text.has(_ACCURACY, mention.end, said.start):
+        is_curve = text.tokens[mention.start].text == "roc curve"  # which does show shares
+        if is_curve or self.link is Tie.BESIDE or text.has(_ACCURACY, mention.end, said.start):
             return False
         shares = [read_figure(text.tokens[at].text) for at in said if text.tokens[at].tag == "PERCENT"]
         values = [

@@ -44,6 +44,7 @@ _IT = "([THIS THAT IT] RATING? [RESULT POWER ESTIMATE MEASURE RANK]{0,2} (OF [WO
 _IS_A = "([AUX BE]{1,2} DET? | DET) [GOOD WORD]{0,2}"
 _PAUSE = "[COMMA AND STOP COLON OPEN BAR]"
 _NEXT_CLAUSE = "(COMMA? AND | COMMA | STOP)"
+_SO = "(SO+ COLON? | THAT BE COMMA)"
 _OPENS = "(^ | [EDGE THAT])"
 _CELLS = "BAR ([^ BAR METRIC]{0,8} BAR){0,2}"
 _HEADER = "([^ BAR COLON]{1,4} COLON)?"
@@ -56,12 +57,12 @@ _METRIC_FIRST = (
     # AUC measures X. We use AUC to assess X. We use AUC for X. AUC is X.
     Link(
         PROOF,
-        f"""{_VALUE} ([COMMA STOP]? THIS)? [AUX BE USE]{{0,3}}
+        f"""{_VALUE} ([COMMA STOP]? THIS)? [AUX CAN BE USE FIT]{{0,3}}
             (TO | HOW US | [WITH BE COMMA] DET? [GOOD WORD]{{0,2}})? CHECK [OF FOR]? {_LEAD}""",
         topic=True,
     ),
     Link(PROOF, "(BE USE)? FOR DET?", "USE DET? | ^ DET?", "$ | [COLON COMMA AND]", topic=True),
-    Link(PROOF, "OPEN? [WORD FIGURE OF]{0,2} CLOSE? BE DET", after="[^ FIGURE]* $"),
+    Link(PROOF, "OPEN? [WORD FIGURE OF]{0,2} CLOSE? [BE GIVES] DET", after="[^ FIGURE]* $"),
     # It is clear from the AUC that X.
     Link(PROOF, f"{_RESULT} THAT {_LEAD}", f"[SHOW KNOW WORD] BY {_ARTICLE}"),
     # AUC shows that it ranks well and X.
@@ -69,11 +70,11 @@ _METRIC_FIRST = (
     # AUC is 0.9, so X. AUC is 0.9: that is how we know X.
     Link(
         REASON,
-        f"{_RESULT} (COMMA? THIS? SHOW {_LEAD} | {_CELLS})? {_PAUSE}{{0,2}} SO+ COLON? {_ALSO} {_LEAD}",
+        f"{_RESULT} (COMMA? THIS? SHOW {_LEAD} | {_CELLS})? {_PAUSE}{{0,2}} {_SO} {_ALSO} {_LEAD}",
     ),
     Link(REASON, f"{_RESULT} {_PAUSE}? [THIS THAT]? BE HOW US KNOW {_LEAD}"),
     # An AUC of 0.9 delivers X. AUC is 0.9, giving X. AUC | What it shows: X
-    Link(REASON, f"{_RESULT} GIVE {_LEAD}", f"{_OPENS} {_ARTICLE} (?<!OPEN)"),
+    Link(REASON, f"{_RESULT} GIVE [DET WORD US]{{0,2}}", f"{_OPENS} {_ARTICLE} (?<!OPEN)"),
     Link(REASON, f"{_RESULT} (COMMA (THIS GIVE | GIVING) | {_CELLS} {_LEAD} SHOW COLON) {_LEAD}"),
     # Because AUC is 0.9, X. The higher the AUC, the more X.
     Link(REASON, f"{_RESULT} COMMA? {_ALSO} {_LEAD}", f"{_OPENS} BECAUSE {_INTRO} (OPEN [^ CLOSE]{{0,6}})?"),
@@ -134,13 +135,15 @@ _ASSERTION_FIRST = (
 
 @dataclass(frozen=True)
 class _Context:
-    """Words that may come before a span, or else after it."""
+    """Words before a span and after it, of which either will do unless both are asked for."""
 
     before: Pattern
     after: Pattern
+    both: bool = False
 
     def holds(self, tags: str, span: Mention | Assertion) -> bool:
-        return bool(self.before.search(tags[: span.start]) or self.after.search(tags[span.end :]))
+        found = self.before.search(tags[: span.start]), self.after.search(tags[span.end :])
+        return all(found) if self.both else any(found)
 
 
 _PRAISED = _Context(
@@ -150,12 +153,15 @@ _PRAISED = _Context(
 _RATED = _Context(
     Pattern(
         """( RATING [IN DET TOP WORD MODEL]{0,2} | FIGURE [TOP COMMA BY]{0,2} | PERCENT OF .{1,3} BE
-           | THIS | BECAUSE DET ) $"""
+           | THIS ) $"""
     ),
     Pattern(
-        "^ ([^ AND BUT SO BECAUSE STOP METRIC]{0,7} FIGURE | [BE AUX THIS WORD DET]{0,3} [RATING MATCH])"
+        "^ ([^ AND BUT SO BECAUSE STOP METRIC]{0,7} FIGURE | [BE AUX WORD DET]{0,3} [RATING MATCH LIMIT])"
     ),
 )
+_POINTED_AT = _Context(
+    Pattern("BECAUSE DET $"), Pattern("^ RESULT? (COMMA | $)"), both=True
+)  # 'given the AUC,'
 
 
 def tie(tags: str, mention: Mention, assertion: Assertion) -> Tie | None:
@@ -165,7 +171,7 @@ def tie(tags: str, mention: Mention, assertion: Assertion) -> Tie | None:
         return None
     is_topic = assertion.form is Form.TOPIC and not _PRAISED.holds(tags, assertion)
     # Only a result can be a reason: 'AUC ignores scale, so...' explains the metric.
-    is_result = not mention.named or _RATED.holds(tags, mention)
+    is_result = not mention.named or _RATED.holds(tags, mention) or _POINTED_AT.holds(tags, mention)
     for link in _METRIC_FIRST if first is mention else _ASSERTION_FIRST:
         if (
             (link.takes_topic or (not is_topic and (is_result or link.tie is PROOF)))

@@ -14,6 +14,7 @@ from governance.prose.quotations import MARK
 
 _VALUE = re.compile(r"[\s=:$%,]|\d*\.\d+|\b\d+")
 _HIDDEN = {"code", "del", "pre", "s", "script", "style"}
+_HIDING = {f"<{tag}>": 1 for tag in _HIDDEN} | {f"</{tag}>": -1 for tag in _HIDDEN}
 _HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _BLOCKS = {"blockquote", "dd", "div", "dt", "figcaption", "li", "p", "summary", "tr", *_HEADINGS}
 
@@ -57,14 +58,15 @@ def _all_bold(inline: Token) -> bool:
 
 
 def _text(inline: Token) -> str:
-    pieces, struck = [], 0
+    pieces, hidden = [], 0
     for child in inline.children or ():
-        struck += child.nesting if child.tag == "s" else 0
+        hidden += child.nesting if child.tag == "s" else 0
         if child.type in ("softbreak", "hardbreak"):
             pieces.append("\n")
         elif child.type == "html_inline":
             pieces.append(_markup(child.content))
-        elif not struck:
+            hidden = max(0, hidden + _HIDING.get(child.content, 0))
+        elif not hidden:
             pieces.append(_code(child.content) if child.type == "code_inline" else child.content)
     return "".join(pieces)
 

@@ -11,16 +11,16 @@ _MOD = "[DET EACH ESTIMATE ACTUAL CASE TOTAL MODEL WORD THIS]"  # what may stand
 _AMOUNT = f"{_MOD}{{0,4}} AMOUNT {_ENDS}"
 _IT = "(WE | DET MODEL)"
 _OF_WHAT = f"([FOR OF IN BY] ({_MOD} | [AMOUNT GROUP]){{1,4}} | THAT? {_IT} [GIVE ESTIMATE SET WORD])"
-_IS = "[AUX CAN BE TO SHOW]{0,3} [BE CAN AUX]"
+_IS = "[AUX CAN BE TO SHOW]{0,3} [BE CAN AUX IMPLY]"
 _GUESS = "[ESTIMATE VALUED SET]"
 # 'Are reliable', but not 'are reliable signals of' or 'are accurately recorded'.
 _ON_TARGET = """((RIGHT | TRUST | GOOD? CALIBRATED) (?! [WORD SHOW INPUT MEASURE] [OF FOR TO] | WORD $)
     | MATCH (?= [TO WITH]? DET? WORD? [ACTUAL HOW AMOUNT] | [EDGE THAN IN FOR] | $)
     | WITHIN DET? WORD{0,2} [FIGURE AMOUNT SHARE])"""
-_ANY = "[^ EDGE ORDER COSTLY WHO INPUT RELATIVE METRIC EVERYDAY PROBABILITY HIGH GROUP LIMIT RIVAL]"
+_ANY = "[^ EDGE ORDER COSTLY WHO INPUT RELATIVE METRIC EVERYDAY PROBABILITY HIGH UNUSUAL GROUP LIMIT RIVAL]"
 _PRAISE = "[RIGHT ACCURACY TRUST]"
 _ESTIMATED = f"""(ESTIMATE OF? [DET EACH CASE TOTAL WORD GROUP ACTUAL]{{0,3}} AMOUNT+ {_ENDS}
-    | AMOUNT ESTIMATE {_ENDS} | ESTIMATE HOW {_ANY}{{1,4}} AMOUNT | ESTIMATE AMOUNT [DET EACH] CASE)"""
+    | AMOUNT ESTIMATE {_ENDS} | ESTIMATE OF? HOW {_ANY}{{1,4}} AMOUNT | ESTIMATE AMOUNT [DET EACH] CASE)"""
 _RIGHTLY = f"""([RIGHT TRUST] | GOOD CALIBRATED) (AND WORD)? {_IT}? [AUX CAN BE]? ([IN FOR]? {_GUESS} OF?)?
     {_AMOUNT} ESTIMATE?"""
 
@@ -34,7 +34,7 @@ DOLLARS_CLAIM = _any(
     f"""(ESTIMATE [CASE TOTAL WORD]?)? AMOUNT [ESTIMATE MODEL]{{0,2}} {_OF_WHAT}{{0,2}}
         (AND [WORD AMOUNT ESTIMATE]{{1,2}})? [THAT THIS]?
         ( {_IS} (WORD AND)? ({_GUESS} TO?)? {_ON_TARGET} | {_IS} ({_GUESS} GOOD | GOOD {_GUESS})
-        | MATCH [TO WITH]? DET? [ACTUAL HOW] )""",
+        | MATCH [TO WITH]? DET? [ACTUAL HOW] | IMPLY DET? ACTUAL AMOUNT )""",
     # the cost estimates are good
     f"AMOUNT ESTIMATE {_OF_WHAT}? ({_IS} | COLON) [GOOD RIGHT VERIFY] (?! WORD)",
     # accurately predicts costs; reliable reserves
@@ -61,8 +61,8 @@ DOLLARS_GIST = _any(
     # an estimated amount, then praise; or praise, then an estimated amount
     f"""({_ESTIMATED} | LOSS {_ENDS} | AMOUNT {_ANY}{{1,4}} ESTIMATE) {_ANY}{{0,7}}
         ({_PRAISE} {_ENDS} | LOW ERROR | FIT ((?! [FOR TO WITH]) | . DET? [SET COST LOSS] {_ENDS}))""",
-    f"""((?<!HOW) [ACCURATE TRUST] | HOW MATCH | [GOOD ACCURACY] IN (?=ESTIMATE)) {_ANY}{{0,5}} {_ESTIMATED}
-        (?! BE [^ EDGE TO])""",
+    f"""((?<!HOW) [ACCURATE TRUST] | CAN USE (?= [^ ORDER]* $) | HOW MATCH | [GOOD ACCURACY] IN (?=ESTIMATE))
+        {_ANY}{{0,5}} {_ESTIMATED} (?! BE [^ EDGE TO])""",
     f"ESTIMATE DET CORRECT AMOUNT {_ENDS} | RIGHT AMOUNT [FOR TO] EACH",
     # predicted and actual costs agree; spend will be close to forecast; the gap between them is small
     f"MATCH {_ANY}{{0,3}} [ESTIMATE ACTUAL] AND [ESTIMATE ACTUAL] {_AMOUNT}",
@@ -119,15 +119,16 @@ CASE_ORDER_CLAIM = _any(
     f"[CASE COSTLY] RANK {_IS} {_WELL} | {_WELL} CASE RANK",
 )
 CASE_ORDER_GIST = _any(
-    "(?<=[MODEL WE AUX]) [RANK FIND] DET? COSTLY | HOLD MOST? DET? COSTLY",
+    "(?<=[MODEL WE AUX]) [RANK FIND] DET? (CASE WORD?)? COSTLY | HOLD MOST? DET? COSTLY",
+    f"DET CORRECT CASE {_ENDS}",
     f"(?<!THAT) RANK {_WHOM} [^ EDGE METRIC]{{0,6}} {_WELL} {_ENDS}",
     f"{_WELL} [^ EDGE METRIC RIVAL]{{0,4}} (RANK {_WHOM} | FIND DET? COSTLY)",
     # the riskiest claims rise to the top; the claims at the top are the costliest
-    "COSTLY CASE? [AUX BE WORD GOOD HIGH RANK FIND]{0,2} ([IN TO] DET)? TOP",
+    "COSTLY CASE? [AUX BE WORD GOOD HIGH RANK FIND]{1,2} ([IN TO] DET)? TOP",
     "(TOP [FIGURE OF DET RANK WORD CASE]{1,4} | WORD CASE | CASE WE FIND) BE DET [COSTLY CORRECT]",
 )
 # These do not say what is ranked: 'it ranks well', 'a good ranking', 'ranking quality'.
-ORDER_CLAIM = f"[MODEL WE] [AUX CAN]? RANK {_WELL} (?! [IN BY WITH]) | FIT FOR DET? [CASE WORD]? RANK"
+ORDER_CLAIM = f"[MODEL WE] [AUX CAN]? RANK {_WELL} (?! [IN BY WITH]) | FIT [FOR TO] DET? [CASE WORD]? RANK"
 ORDER_GIST = _any(
     f"RANK {_OF_WHAT}? {_IS} {_WELL}",
     f"{_WELL} ([IN FOR] DET? | DET | WORD FOR)? RANK (?! [DET OF WORD]{{0,3}} MODEL)",
@@ -143,7 +144,7 @@ YIELD_GIST = _any(
 _PART = "(PERCENT | NUMBER? SHARE)"
 CLASSIFICATION_CLAIM = _any(
     # 67% of claims are classified correctly; correctly classifies 67%; gets 67% of them right
-    f"""{_PART} [^ EDGE METRIC]{{1,7}}?
+    f"""{_PART} [^ EDGE METRIC SHOW]{{1,7}}?
         ([CLASSIFY ESTIMATE FIND] RIGHT | CORRECT [CLASSIFY ESTIMATE]? | BE ACCURATE | MISCLASSIFY)""",
     f"(RIGHT [CLASSIFY ESTIMATE FIND] | MISCLASSIFY) [^ EDGE METRIC]{{0,5}}? {_PART}",
     f"[CLASSIFY ESTIMATE FIND GIVE] IN? {_PART} [^ EDGE]{{1,5}}? RIGHT",

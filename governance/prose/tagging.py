@@ -63,7 +63,7 @@ def tags_of(tokens: list[Token]) -> str:
     return "".join(_LETTERS[token.tag] for token in tokens)
 
 
-def _phrases(entry: str) -> Iterator[tuple[str, ...]]:
+def phrases(entry: str) -> Iterator[tuple[str, ...]]:
     for phrase in entry.split(","):
         for choice in product(
             *(part.split("|") if index % 2 else [part] for index, part in enumerate(re.split("[{}]", phrase)))
@@ -81,8 +81,8 @@ def _vocabulary() -> tuple[dict[tuple[str, ...], Token], set[tuple[str, ...]]]:
         entries.append((_plain(",".join(names)).replace("_", " "), Token("METRIC", "", metric)))
     for (title, like), entry in lexicon.RELATIVES.items():
         entries.append((entry, Token("METRIC", "", replace(METRICS[like], name=title, title=title))))
-    known = {phrase: token for entry, token in entries for phrase in _phrases(entry)}
-    for phrase in _phrases(lexicon.EVERYDAY):
+    known = {phrase: token for entry, token in entries for phrase in phrases(entry)}
+    for phrase in phrases(lexicon.EVERYDAY):
         known[phrase] = Token(
             "EVERYDAY", "", known[phrase].metric if phrase in known else find_metric("capture")
         )
@@ -106,6 +106,8 @@ def tokenise(text: str) -> list[Token]:
                 found, end = known[phrase], reach
             reach += 1
         tag = found.tag if found else _guess(pieces[start])
+        if words[start] == "severity" and tokens and tokens[-1].tag in ("WORD", "NUMBER"):
+            tag = "WORD"  # of an illness or a crash, and so no amount
         quoted ^= words[start] == '"'
         if tag != "SKIP":
             tokens.append(Token(tag, " ".join(words[start:end]), found.metric if found else None, quoted))
@@ -129,37 +131,20 @@ def _guess(piece: re.Match[str]) -> str:
     return "SKIP" if is_adverb or not (word[0].isalpha() or word in "/\N{HORIZONTAL ELLIPSIS}") else "WORD"
 
 
-_CLAUSE_EDGES = {
-    "COMMA",
-    "AND",
-    "STOP",
-    "COLON",
-    "BAR",
-    "OPEN",
-    "CLOSE",
-    "BUT",
-    "NUMBER",
-    "PERCENT",
-    "MONEY",
-    "METRIC",
-}
+_CLAUSE_EDGES = {*lexicon.FAMILIES["EDGE"].split(), *lexicon.FAMILIES["FIGURE"].split(), "METRIC"}
 
 
 def _front_adverbs(tokens: list[Token]) -> list[Token]:
     """'Reserves are, therefore, right' becomes 'so reserves are right'."""
+    tags = ["STOP", *(token.tag for token in tokens), "STOP", "STOP"]
     ordered: list[Token] = []
-    clause = 0
+    clause = 0  # where the current one starts
     for index, token in enumerate(tokens):
+        before, _, *after = tags[index : index + 4]
         if token.tag == "THUS":
-            around = [other.tag for other in tokens[max(index - 1, 0) : index + 2]]
-            if around == ["COMMA", "THUS", "COMMA"]:
-                ordered.pop()
-                clause = max(
-                    (at + 1 for at, other in enumerate(ordered) if other.tag in _CLAUSE_EDGES), default=0
-                )
             ordered.insert(clause, replace(token, tag="SO"))
-        elif token.tag != "COMMA" or (index and tokens[index - 1].tag not in ("THUS", "SO")):
+            clause += 1
+        elif token.tag != "COMMA" or not (before in ("STOP", "THUS", "SO") or after == ["THUS", "COMMA"]):
             ordered.append(token)
-            if token.tag in _CLAUSE_EDGES:
-                clause = len(ordered)
+            clause = len(ordered) if token.tag in _CLAUSE_EDGES else clause
     return ordered
