@@ -11,7 +11,7 @@ from governance.prose.text import Text
 _STOP, _COLON = Token("STOP", "."), Token("COLON", ":")
 # 'This is wrong.' 'It does not.' 'Not so.'
 _REBUTTAL = Pattern(
-    """^ BUT? COMMA? ( [THIS THAT WE] [BE AUX CAN DET WORD]{0,4} MISTAKE | DET? MISTAKE
+    """^ BUT? COMMA? ( [THIS THAT WE] [BE AUX CAN DET WORD]{0,4} MISTAKE (?![TO THAT]) | DET? MISTAKE $
        | ([THIS THAT WE] WORD? [BE AUX CAN]?)? NOT [BE CORRECT ACTUAL SO WE]{0,2}
          ($ | [COMMA COLON STOP]) )"""
 )

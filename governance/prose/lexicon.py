@@ -30,7 +30,7 @@ GRAMMAR = {
     "IN": """in, on, at, across, over, into, per, among, under, during, about, after, around, near,
         approximately, roughly, throughout, against""",
     "AND": "and, or, as well as, plus, &, along with, together with, but also, and also",
-    "COMMA": "",
+    "COMMA": "",  # it separates phrases here, so tagging.py adds it
     "OPEN": "(, [",
     "CLOSE": "), ]",
     "COLON": ":, =, \N{EM DASH}, \N{EN DASH}, -, --, \N{ALMOST EQUAL TO}",

@@ -109,16 +109,15 @@ _ASSERTION_FIRST = (
         topic=True,
     ),
     # X, as the AUC shows. X. The AUC confirms it. X. The proof is the AUC.
+    Link(PROOF, f"{_REST} {_PAUSE}? WITH {_ARTICLE}", after=f"{_RESULT} SHOW US? ([STOP CLOSE] | $)"),
     Link(
-        PROOF,
-        f"{_REST} {_PAUSE}{{1,2}} WITH? {_ARTICLE}",
-        after=f"{_RESULT} SHOW [THIS THAT WE SO]? ([STOP CLOSE] | $)",
+        PROOF, f"{_REST} {_PAUSE}{{1,2}} {_ARTICLE}", after=f"{_RESULT} (SHOW [THIS THAT IT SO] | DET SHOW) $"
     ),
     Link(PROOF, f"{_REST} STOP DET? SHOW (BE IN? | COLON) {_ARTICLE}"),
     # X because AUC is 0.9, but not: X since the AUC review. X, as its AUC is high.
     Link(
         REASON,
-        f"""{_REST} ([COMMA OPEN COLON] | STOP ({_IT} BE | US KNOW THIS)?)? BECAUSE COMMA? {_INTRO}
+        f"""{_REST} ([COMMA OPEN COLON] | STOP ({_IT} BE | US KNOW THIS))? BECAUSE COMMA? {_INTRO}
             (AND {_INTRO} WITH {_ARTICLE})?""",
         after="(?! WORD (IN WORD | $))",
     ),

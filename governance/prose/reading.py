@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from governance.errors import Problem, SpecError, listed
+from governance.files import as_utf8
 from governance.prose.passage import Passage
 
 
@@ -34,14 +35,12 @@ def read_passages(path: Path) -> tuple[list[Passage], str]:
 
 
 def _markdown(content: bytes, *, plain: bool = False) -> Iterator[Passage]:
-    from charset_normalizer import from_bytes
-
     from governance.prose.markdown import read_markdown
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None or "\0" in str(text):
+    text = as_utf8(content)
+    if text is None or b"\0" in text:
         raise ValueError("it is not text")
-    return read_markdown(str(text), plain=plain)
+    return read_markdown(text.decode("utf-8-sig"), plain=plain)
 
 
 def _notebook(content: bytes) -> Iterator[Passage]:

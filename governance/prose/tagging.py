@@ -98,7 +98,8 @@ def tokenise(text: str) -> list[Token]:
     known, beginnings = _vocabulary()
     pieces = [piece for piece in _PIECE.finditer(_plain(text)) if not piece["possessive"]]
     words = [piece[0] for piece in pieces]
-    tokens, start, quoted = [], 0, False
+    tokens: list[Token] = []
+    start, quoted = 0, False
     while start < len(words):
         found, end, reach = None, start + 1, start + 1
         while reach <= len(words) and (phrase := tuple(words[start:reach])) in beginnings:
