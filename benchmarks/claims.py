@@ -37,7 +37,7 @@ def claims(rows: int, seed: int = 0, segments: int = 10) -> pd.DataFrame:
     )
 
 
-def write_spec(path: Path, uses=BOTH, model=None, baselines=("baseline",), **data) -> Path:
+def write_spec(path: Path, /, uses=BOTH, model=None, baselines=("baseline",), **data) -> Path:
     spec = {
         "version": 1,
         "model": {"name": path.stem, "column": "model", "output": "amount"} | (model or {}),

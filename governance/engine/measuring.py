@@ -122,11 +122,12 @@ def _ranked(population: Population, queue: ReviewQueue, predictors: int) -> Popu
 
 
 def _around_edge(population: Population, size: float) -> Floats:
-    """The edge; a band that widens more slowly than the queue; and two standard errors of the edge's place."""
+    """The edge; a band that widens more slowly than the queue; and two standard errors either side."""
     per_row = population.cases / population.rows
     rows = max(min(size, population.cases - size) / per_row, 1)
     band, error = rows ** (2 / 3), 2 * math.sqrt(rows)
-    return np.clip(size + per_row * np.array([0, -band, band, -error, error]), 0, population.cases)
+    depths: Floats = size + per_row * np.array([0, -band, band, -error, error])
+    return depths.clip(0, population.cases)
 
 
 def _queue(ladder: Ladder, around: Floats, *, moves: bool) -> t.Queue:

@@ -38,7 +38,3 @@ def load_specs(paths: Iterable[Path]) -> list[Spec]:
     if problems:
         raise refusal(problems)
     return specs
-
-
-def refuse(problems):  # TEMP: use `raise evidence.refusal(problems)`
-    raise refusal(problems)
