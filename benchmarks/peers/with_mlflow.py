@@ -6,10 +6,12 @@ import mlflow
 import pandas as pd
 from mlflow.models import MetricThreshold
 
-frame = pd.read_csv(sys.argv[1])
+frame = pd.read_csv(sys.argv[1], usecols=["cost", "model", "baseline"])
 with mlflow.start_run():
     model, baseline = (
-        mlflow.models.evaluate(data=frame, targets="cost", predictions=column, model_type="regressor")
+        mlflow.models.evaluate(
+            data=frame, targets="cost", predictions=column, model_type="regressor", evaluators="regressor"
+        )
         for column in ("model", "baseline")
     )
 limit = {"mean_absolute_error": MetricThreshold(threshold=1e9, greater_is_better=False)}

@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from governance.imports import hidden
+
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "GX_ANALYTICS_ENABLED": "false",
@@ -22,6 +24,7 @@ def main() -> None:
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
     from governance.cli.app import run
 
-    code = run(sys.argv[1:])
+    with hidden("hypothesis"):  # pandera imports it, to make up test data
+        code = run(sys.argv[1:])
     gc.freeze()  # spares the collection at exit
     sys.exit(code)

@@ -1,26 +1,21 @@
 """pandera, with its checks on whatever the environment says."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 
+from governance.imports import hidden
+
 
 @cache
 def load_pandera() -> ModuleType:
     """pandera tries to import pyspark.pandas, which is slow, warns, and then fails under pandas 3."""
-    hidden = "pyspark.pandas" not in sys.modules
-    if hidden:
-        sys.modules["pyspark.pandas"] = None  # type: ignore[assignment]
-    try:
+    with hidden("pyspark.pandas"):
         import pandas as pd
         import pandera.pandas as pandera
 
         pandera.Check(lambda frame: True)(pd.DataFrame())  # the first check imports the backends
-    finally:
-        if hidden:
-            sys.modules.pop("pyspark.pandas", None)
     return pandera
 
 

@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def assess_sample(spec: Spec, sample: Sample) -> a.Assessment:
         for predictor, declared in enumerate(spec.predictors)
     }
     whole = population.estimate(wanted, [(0, baseline) for baseline in list(wanted)[1:]])
+    population = replace(population, table=sample.table)  # the rank terms are large, and have served
     groups = {
         column: _by_group(population, position, sample.groups[column], wanted[0])
         for position, column in enumerate(spec.data.groupings)

@@ -99,14 +99,15 @@ def _ranked(population: Population, queue: ReviewQueue, predictors: int) -> Popu
     size = _queue_size(population, queue)
     around = _around_edge(population, size)
     marks = np.concatenate((around, curve_sizes(cases), band_marks(cases, population.rows)))
+    by_outcome = _descent(table, blocks.OUTCOME, setting)
+    if setting.amount_target:
+        table = by_outcome.ranked(None)
     ladders = []
     for predictor in range(predictors):
         descent = _descent(table, blocks.prediction_column(predictor), setting)
         ladders.append(descent.ladder(marks))
         table = descent.ranked(predictor)
-    by_outcome = _descent(table, blocks.OUTCOME, setting)
-    if setting.amount_target:
-        table = by_outcome.ranked(None)
+        del descent  # or its sorted columns would be held through the next sort
     queues = tuple(
         _queue(ladder, around, moves=at > 0 or queue.cutoff is None) for at, ladder in enumerate(ladders)
     )

@@ -109,7 +109,7 @@ def _ones(at_least: int) -> Floats:
     return ones
 
 
-CASES = Term(lambda rows: _ones(max(len(rows.block), 65_536))[: len(rows.block)], shared=True)
+CASES = Term(lambda rows: _ones(max(len(rows.block), 2**17))[: len(rows.block)], shared=True)
 ROW_COUNT = Term(  # weighted, it counts each row once
     lambda rows: 1 / rows.block[blocks.WEIGHT] if blocks.WEIGHT in rows.block else rows[CASES], shared=True
 )

@@ -8,7 +8,12 @@ import sys
 from typing import IO, Any
 
 from governance.errors import Problem, TrackingError
+from governance.imports import hidden
 from governance.tracking.record import Entry
+
+# MLflow imports these if it can, which doubles its start-up. Its own stores log without them.
+_OPTIONAL = ("numpy", "pandas", "polars", "pyarrow", "pyspark")
+_BUILT_IN = ("sqlite", "http")
 
 
 class WorkerRecorder:
@@ -52,7 +57,10 @@ def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # MLflow prints links
     try:
-        from governance.tracking.store import StoreRecorder
+        with hidden(
+            *_OPTIONAL if os.environ.get("MLFLOW_TRACKING_URI", "sqlite").startswith(_BUILT_IN) else ()
+        ):
+            from governance.tracking.store import StoreRecorder
 
         recorder = StoreRecorder()
         run_id = recorder.run_id()
