@@ -12,11 +12,8 @@ _PIECE = 65_536
 
 
 def falling(values: NDArray[np.float64]) -> tuple[Indices, NDArray[np.float64]]:
-    """The order from the highest value down, and the values in that order."""
+    """The order from the highest value down, with ties in their own order; and the values in it."""
     rows = len(values)
-    if rows < _PIECE:
-        order = np.argsort(-values)
-        return order, values[order]
     index_mask = (1 << rows.bit_length()) - 1
     keys, ordered = np.empty(rows, np.int64), np.empty(rows)
     pieces = [slice(*ends) for ends in pairwise([*range(0, rows, _PIECE), rows])]

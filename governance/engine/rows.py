@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from governance.data.memory import in_memory
+from governance.data.memory import MemoryTable, in_memory
 from governance.data.sample import Sample
+from governance.data.sorting import falling
 from governance.metrics import terms as t
 from governance.metrics.blocks import OUTCOME, prediction_column
+from governance.metrics.order import Run
 from governance.metrics.ranking import Descent
 from governance.spec.model import Spec
 
@@ -21,15 +23,16 @@ def row_table(spec: Spec, sample: Sample, queue_size: float | None) -> pa.Table:
     columns |= {"observed": observed, "predicted": predicted}
     if spec.intended_use.cost_estimation:
         columns["error"] = observed - predicted
+    order, scores = falling(np.abs(columns["error"]) if queue_size is None else predicted)
+    rows = pa.table(columns).take(order)
     if queue_size is None:
-        return pa.table(columns).take(np.argsort(-np.abs(columns["error"]), kind="stable"))
-    column = prediction_column(0)
-    ordered = table.descending(column)
-    edge = Descent(ordered, column, t.Setting(), (t.CASES,)).ladder(np.array([queue_size])).edge(queue_size)
-    order = np.argsort(-predicted, kind="stable")
-    rank = np.empty(len(order), np.int64)
-    rank[order] = 1 + np.searchsorted(-predicted[order], -predicted[order])  # tied rows share the best rank
-    return pa.table(columns | {"rank": rank, "queue_share": edge.slots(predicted)}).take(order)
+        return rows
+    descent = Descent(MemoryTable(table.columns, order), prediction_column(0), t.Setting(), (t.CASES,))
+    edge, run = descent.ladder(np.array([queue_size])).edge(queue_size), Run(scores)
+    (ranks,) = run.per_row([run.bounds[:-1].astype(float) + 1])  # tied rows share the best rank
+    return rows.append_column("rank", [ranks.astype(np.int64)]).append_column(
+        "queue_share", [edge.slots(scores)]
+    )
 
 
 def stacked(tables: dict[str, pa.Table]) -> pa.Table:

@@ -104,7 +104,8 @@ class _Inference:
             if token.tag in ("NUMBER", "PERCENT") and -1 <= at - mention.start <= 6 and at not in said
         ]
         if not (shares and values):
-            return self.link is Tie.PROOF or (self.link is Tie.ASIDE and bool(shares))
+            in_words = self.link is Tie.REASON and not shares  # "three times out of four"
+            return self.link is Tie.PROOF or in_words or (self.link is Tie.ASIDE and bool(shares))
         if self.link is Tie.ASIDE and text.has(_ACCURACY, said.start, said.stop):
             return False  # two metrics, each with its own figure, may agree by chance
         missed = any(text.tokens[at].tag == "MISCLASSIFY" for at in said)

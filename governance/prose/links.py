@@ -64,7 +64,9 @@ _METRIC_FIRST = (
     Link(PROOF, "(BE USE)? FOR DET?", "USE DET? | ^ DET?", "$ | [COLON COMMA AND]", topic=True),
     Link(PROOF, "OPEN? [WORD FIGURE OF]{0,2} CLOSE? [BE GIVES] DET", after="[^ FIGURE]* $"),
     # It is clear from the AUC that X.
-    Link(PROOF, f"{_RESULT} THAT {_LEAD}", f"[SHOW KNOW WORD] BY {_ARTICLE}"),
+    Link(PROOF, f"{_RESULT} THAT {_LEAD}", f"[SHOW KNOW WORD SO] BY {_ARTICLE}"),
+    # As shown by the AUC, X.
+    Link(PROOF, f"{_RESULT} COMMA {_LEAD}", f"{_OPENS} WITH [SHOW CHECK] BY {_ARTICLE}"),
     # AUC shows that it ranks well and X.
     Link(REASON, f"{_RESULT} ({_PAUSE} {_IT}?)? SHOW {_LEAD} AND ([AUX CAN GIVE BE]{{0,2}} | THAT {_LEAD})"),
     # AUC is 0.9, so X. AUC is 0.9: that is how we know X.
@@ -151,11 +153,11 @@ _PRAISED = _Context(
 )
 _RATED = _Context(
     Pattern(
-        """( RATING [IN DET TOP WORD MODEL]{0,2} | FIGURE [TOP COMMA BY]{0,2} | PERCENT OF .{1,3} BE
+        """( RATING [IN DET TOP WORD MODEL]{0,2} | FIGURE [TOP COMMA BY IN]{0,2} | PERCENT OF .{1,3} BE
            | THIS ) $"""
     ),
     Pattern(
-        "^ ([^ AND BUT SO BECAUSE STOP METRIC]{0,7} FIGURE | [BE AUX WORD DET]{0,3} [RATING MATCH LIMIT])"
+        "^ ([^ AND BUT SO BECAUSE STOP METRIC]{0,7} FIGURE | [BE AUX WORD DET IN]{0,3} [RATING MATCH LIMIT])"
     ),
 )
 _POINTED_AT = _Context(

@@ -71,7 +71,8 @@ DOLLARS_GIST = _any(
     f"ERROR {_ANY}{{0,3}} AND {_ANY}{{0,2}} AMOUNT {_IS} LOW",
     # validates the cost estimates; they are validated by
     f"(?<=[VOUCH VERIFY]) [USE WITH]? [DET MODEL CASE]{{0,3}} {_ESTIMATED} (?! BE)",
-    f"{_ESTIMATED} (?= {_IS} [VERIFY VOUCH] BY)",
+    f"(?<=[VOUCH VERIFY]) DET AMOUNT+ (GIVES BY DET MODEL | THAT? {_IT} [GIVES ESTIMATE SET])",
+    f"{_ESTIMATED} (?= {_IS} [VERIFY VOUCH] BY) | AMOUNT ESTIMATE MATCH $",
     # knows what a claim will cost; the model can predict costs
     f"(KNOW | (?<=[MODEL IT]) CAN ESTIMATE) (HOW {_ANY}{{1,4}} | [DET EACH]? CASE?) AMOUNT {_ENDS}",
     # use the predictions to set reserves

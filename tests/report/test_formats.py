@@ -84,10 +84,9 @@ def test_users_text_cannot_command_a_ci_runner():
         assert "##[" not in text
 
 
-def test_json_is_the_assessment_and_refuses_nan():
+def test_json_is_the_assessment_and_never_holds_nan():
     assert json.loads(render(passing(), "json")) == passing().to_dict()
-    with pytest.raises(ValueError, match="not JSON compliant"):
-        render(replace(passing(), confidence=float("nan")), "json")
+    assert json.loads(render(replace(passing(), confidence=float("nan")), "json"))["confidence"] is None
 
 
 @pytest.mark.parametrize("format", FORMATS)
