@@ -11,7 +11,7 @@ from governance.metrics import blocks
 
 SIZE = 2_000_000
 CLUSTER_ROWS = 4
-DESIGNS = ("plain", "ties", "weights", "exposure", "clusters")
+DESIGNS = ("plain", "ties", "weights", "sampled", "exposure", "clusters")
 
 
 def _spread_evenly(law):
@@ -78,6 +78,8 @@ def with_design(plain: Population, design: str, random: np.random.Generator) -> 
         return replace(plain, model=_few_levels(plain.model), baseline=_few_levels(plain.baseline))
     if design == "weights":
         return replace(plain, extra={blocks.WEIGHT: random.lognormal(1, 0.6, rows)})
+    if design == "sampled":
+        return replace(plain, extra={blocks.WEIGHT: np.where(random.random(rows) < 0.25, 20.0, 1.0)})
     if design == "exposure":
         exposure = np.minimum(random.uniform(0.1, 1.6, rows), 1)
         scale = exposure if plain.is_amount else 1

@@ -66,11 +66,13 @@ def against_output(metric: Metric, output: Output, subject: str) -> str | None:
     """The metric is asked of a model or baseline (`subject`) with that output."""
     if bears(output, metric):
         return None
+    borne = [other for other in METRICS.values() if bears(output, other)]
+    alike = [other for other in borne if other.question.use == metric.question.use]
+    fix = f"Use {_names(alike)}" if alike else f"Judge it under {borne[0].question.use}"
     return (
         f"{metric.title} cannot be asked of {subject}, whose output is '{output}'.\n"
         f"It takes each prediction at face value, so it needs 'output: {metric.question.output}'.\n"
-        f"Use {_names(other for other in METRICS.values() if bears(output, other))}, "
-        f"or correct the output if it is declared wrongly."
+        f"{fix}, or correct the output if it is declared wrongly."
     )
 
 

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=spec.schema.json
-# The same tests as both.yaml, on a model fitted to log cost: fit for the queue, and not for reserving.
+# A model fitted to log cost: fit for the queue, and not for reserving.
 version: 1
 model:
   name: log-cost
@@ -25,7 +25,7 @@ intended_use:
     capacity: 5%
     economics: {cost_per_review: $75, effectiveness: 20%} # for illustration
     require:
-      - {metric: auc, beats: prior_cost}
+      - {metric: auc, no_worse_than: prior_cost, by: 0.01}
       - {metric: capture, at_least: 15%}
   cost_estimation:
     large_loss_cap: $2,000

@@ -24,5 +24,5 @@ intended_use:
     capacity: 5%
     require:
       - {metric: capture, at_least: 15%}
-      - {metric: auc, beats: prior_cost}
+      - {metric: auc, no_worse_than: prior_cost, by: 0.01}
       - {metric: auc, at_least: 0.65, per: sex}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from governance.engine.assessment import Assessment, Comparison, Remark
-from governance.errors import Problem, SpecError, suggestion
+from governance.errors import Problem, SpecError
 from governance.evidence import refusal
 from governance.prose.review import Review, review_spec
 from governance.spec.model import Spec
@@ -46,10 +46,6 @@ def assess(spec: Spec, data: Any = None, *, engine: Engine = "pandas", predict: 
 def assess_each(
     specs: Sequence[Spec], data: Any, engine: Engine, predict: Predict, progress: Progress
 ) -> list[Assessed]:
-    if engine not in ("pandas", "spark"):
-        raise SpecError(
-            Problem("bad-call", f"'{engine}' is not an engine. {suggestion(engine, ['pandas', 'spark'])}")
-        )
     reviews = [review_spec(spec) for spec in specs]
     if errors := [problem for review in reviews for problem in review.errors]:
         raise refusal(errors)

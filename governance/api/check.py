@@ -41,7 +41,7 @@ def check(
 
 
 def compare(
-    *specs: Pathish,
+    *specs: Pathish | Sequence[Pathish],
     data: Any = None,
     tracking: bool = True,
     out: Pathish | None = None,
@@ -49,10 +49,9 @@ def compare(
     predict: bool = False,
 ) -> ComparisonResult:
     """Say which model is better supported for each use. The options are those of `check`."""
+    paths = [Path(path) for each in specs for path in ([each] if isinstance(each, str | PathLike) else each)]
     destination = Destination(_path(out), recorder_here if tracking else None)
-    return ComparisonResult(
-        Job(data, _path(rows), predict=predict).compare(list(map(Path, specs)), destination)
-    )
+    return ComparisonResult(Job(data, _path(rows), predict=predict).compare(paths, destination))
 
 
 def _path(given: Pathish | None) -> Path | None:
@@ -92,11 +91,13 @@ class Job:
 
     def _load(self, paths: Sequence[Path]) -> list[Spec]:
         specs = load_specs(paths)
-        if self.rows and self.rows.exists():
+        if self.rows:
             inputs = [*paths, *(path for spec in specs for path in spec.files)]
             inputs += [Path(self.data)] if isinstance(self.data, str | PathLike) else []
-            if any(path.exists() and path.samefile(self.rows) for path in inputs):
-                message = "This file is an input, and the rows would overwrite it. Choose another name."
+            if any(self.rows.resolve().is_relative_to(path.resolve()) for path in inputs):
+                message = (
+                    "The rows would overwrite an input, or land in a folder of data. Choose another name."
+                )
                 raise SpecError(Problem("bad-call", message, str(self.rows)))
         return specs
 

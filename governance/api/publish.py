@@ -18,7 +18,7 @@ from governance.tracking import entry
 from governance.tracking.record import Entry, Recorder
 
 Subject = TypeVar("Subject", Assessment, Comparison)
-PAGE = "report.html"
+RESULT, PAGE = "assessment.json", "report.html"
 
 
 class NotRecordedError(TrackingError, Generic[Subject]):
@@ -37,7 +37,6 @@ def recorder_here(run_id: str | None = None) -> Recorder:
 class Destination:
     out: Path | None
     make_recorder: Callable[[], Recorder] | None
-    json_name: str = "assessment.json"
 
     @cached_property
     def _recorder(self) -> Recorder | None:
@@ -45,39 +44,43 @@ class Destination:
 
     @contextmanager
     def recording_refusals(self, spec_paths: Sequence[Path]) -> Iterator[None]:
-        """An error is logged too, and replaces any earlier result in the folder, which could be a pass."""
+        """An error is logged too. An earlier result in the folder, which could be a pass, goes first."""
+        self._supersede((Problem("unfinished", "A later run started here, and has not finished."),))
         try:
             yield
         except TrackingError:
             raise
         except BaseException as error:
             problems = as_problems(error)
-            with suppress(GovernanceError, OSError):
-                if self.out and (self.out / self.json_name).exists():
-                    (self.out / PAGE).unlink(missing_ok=True)
-                    self._save(self.out, {self.json_name: json.dumps(Diagnostics(problems).to_dict())})
+            self._supersede(problems)
             with suppress(TrackingError):  # the first error matters more
                 if not isinstance(error, KeyboardInterrupt) and self._recorder:
                     self._recorder.finish(entry.refusal_entry(problems, spec_paths))
             raise
+
+    def _supersede(self, problems: tuple[Problem, ...]) -> None:
+        with suppress(GovernanceError, OSError):  # writing the result will say what is wrong with the folder
+            if self.out and (self.out / RESULT).exists():
+                (self.out / PAGE).unlink(missing_ok=True)
+                self._save(self.out, {RESULT: json.dumps(Diagnostics(problems).to_dict())})
 
     def publish(self, subject: Subject, specs: Sequence[Spec]) -> Subject:
         if not self.out and not self.make_recorder:
             return subject
         from governance.report.page import render_page
 
-        files = {PAGE: render_page(subject), self.json_name: render(subject, "json")}
+        files = {PAGE: render_page(subject), RESULT: render(subject, "json")}
         if self.out:
             self._save(self.out, files)
         if not self._recorder:
             return subject
         try:
             logged = replace(subject, mlflow=Run(self._recorder.run_id()))
-            with_run = {self.json_name: render(logged, "json")}
+            with_run = {RESULT: render(logged, "json")}
             self._recorder.finish(_entry(logged, specs, files | with_run))
         except TrackingError as error:
             folder = self.out or self._save(Path(tempfile.mkdtemp(prefix="governance-")), files)
-            message = f"{error}\nThe result is saved in {folder}. Run again when MLflow is back."
+            message = f"{error}\nThe result is saved in {folder}."
             failure: NotRecordedError[Subject] = NotRecordedError(Problem("not-recorded", message))
             failure.subject = subject
             raise failure from None

@@ -28,7 +28,7 @@ from governance.approval.policy import Policy, PolicyPath, find_policy, required
 from governance.approval.records import Approval, Conditions, Digests, Reviewer, Revocation
 from governance.approval.registry import Registry, registered
 from governance.engine.assessment import Assessment
-from governance.errors import DataError, GateError, Problem, SpecError, listed, suggestion
+from governance.errors import DataError, GateError, Problem, SpecError, listed, nearest, suggestion
 from governance.metrics.questions import USES, Use
 from governance.spec.load import load_spec
 from governance.spec.model import Spec
@@ -92,7 +92,7 @@ def approve(
     gate = Gate(rules, Dossier.of(registry.version(uri)), record.digests.model, signed_at)
     if gate.dossier.revocations(wanted).keys() - record.follows:
         raise GateError(Problem("revoked", f"This approval does not count: {gate.against(record)}."))
-    remarks = gate.missing(wanted)
+    remarks = [*gate.missing(wanted), *_seen(assessment, wanted)]
     if record.follows:
         remarks.append(f"{wanted} had been revoked. Approvals from before that stay revoked.")
     granted = tuple(gate.grants(wanted)[:1])
@@ -140,7 +140,11 @@ def promote(uri: str, *, alias: str, policy: PolicyPath = None) -> Outcome:
     registry = Registry(rules)
     version, grants = _checked(registry, rules, uri, lambda gate: gate.require_place(place), current_digest)
     registry.promote(version, place.name)
-    return Outcome("promoted", Dossier.of(version).model.uri, alias=place.name, approved=grants)
+    near = None if rules.uses_of(place.name) else nearest(place.name, rules.aliases)
+    remarks = (f"The policy does not list '{place.name}'. Did you mean '{near}'?",) if near else ()
+    return Outcome(
+        "promoted", Dossier.of(version).model.uri, alias=place.name, approved=grants, remarks=remarks
+    )
 
 
 def verify(uri: str, *, use: str, policy: PolicyPath = None) -> Outcome:
@@ -247,6 +251,12 @@ def _require_pass(assessment: Assessment, use: Use) -> None:
         ]
         headline = f"{use} cannot be approved: its verdict is {result.verdict}."
         raise GateError(Problem("not-passed", "\n".join([headline, *unmet])))
+
+
+def _seen(assessment: Assessment, use: Use) -> list[str]:
+    """What the reviewer has signed under."""
+    notes = [each.message for each in assessment.findings] + [each.message for each in assessment.warnings]
+    return [each.reason for each in assessment.uses[use].requirements] + [f"Note: {note}" for note in notes]
 
 
 def _digests(assessment: Assessment) -> Digests:

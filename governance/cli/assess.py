@@ -48,7 +48,7 @@ def check(
     assessment = _run(
         lambda job, destination: job.check(spec, destination),
         {"data": data, "rows": rows, "engine": engine, "predict": predict},
-        out or DEFAULT_OUT / spec.stem,
+        out or _default_out([spec]),
         tracking,
         format,
     )
@@ -69,7 +69,7 @@ def compare(
     _run(
         lambda job, destination: job.compare(specs, destination),
         {"data": data, "rows": rows, "predict": predict},
-        out or DEFAULT_OUT / "-vs-".join(spec.stem for spec in specs)[:100],
+        out or _default_out(specs),
         tracking,
         format,
     )
@@ -108,6 +108,13 @@ def emit(text: str, stream: TextIO) -> None:
         print(text, file=stream, flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has had enough; the exit code still stands
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _default_out(specs: list[Path]) -> Path:
+    """Named for the spec's folder too, as many specs are called spec.yaml."""
+    folder, here = specs[0].resolve().parent, Path.cwd()
+    within = folder.relative_to(here) if folder.is_relative_to(here) else folder.name
+    return DEFAULT_OUT / within / "-vs-".join(spec.stem for spec in specs)[:100]
 
 
 def _run(

@@ -114,7 +114,7 @@ def _interview(profile: "Profile", given: "Answers") -> "Answers":
         output=given.output or _ask("Are they a score, a probability or an amount?", output),
     )
     if not given.unit and not given.positive:
-        unit = _ask("If the outcome is an amount, in which currency?")
+        unit = _ask("In which currency is the outcome? (Enter if it is an event, such as a readmission)")
         given = replace(given, unit=unit, positive=None if unit else _ask("Which value marks an event?"))
     if not given.uses:
         chosen = _ask(

@@ -1,16 +1,16 @@
 """Which column of which source plays each role in the spec."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from governance.data.cells.style import Conventions
 from governance.data.digest import ID
-from governance.data.names import Names, loose
 from governance.data.sources.source import Header
 from governance.errors import DataError, Problem, listed, nearest, suggestion
 from governance.metrics import blocks
 from governance.spec.model import Spec
+from governance.spec.names import Names, loose
 
 Kind = Literal[
     "amount", "probability", "score", "weight", "exposure", "event", "id", "cluster", "group", "extra"
@@ -100,7 +100,7 @@ def _missing(name: str, named_by: str, header: Header, names: Names) -> Problem:
         known if known.isprintable() else repr(known) for known in (each[:60] for each in names.all) if known
     ]
     message = f"There is no column '{name}', which {named_by} names."
-    if nearest(name, known):
+    if nearest(name, known) and not any(each[:1].isdigit() for each in known):
         return Problem("missing-column", f"{message} {suggestion(name, known)}", header.file, header.line)
     # In a file with no header, what was taken for names is a row of data.
     return Problem("missing-column", message, header.file, header.line, suggestion(name, known))
@@ -127,8 +127,6 @@ class Plan:
         found = [(role, catalog.locate(role.name, role.named_by)) for role in roles_of(spec)]
         roles = [replace(role, at=at) for role, at in found if at is not None]
         catalog.refuse_problems()
-        catalog.problems.extend(_own_target(roles, spec))
-        catalog.refuse_problems()
         for at in sorted(set(contract_columns) - {role.at for role in roles}):
             name = catalog.names.all[at]
             roles.append(Role(f"extra:{loose(name)}", name, "extra", at=at))
@@ -143,11 +141,3 @@ class Plan:
     @property
     def numbers(self) -> list[int]:
         return list(dict.fromkeys(role.at for role in self.of_kind(*NUMBER_KINDS)))
-
-
-def _own_target(roles: list[Role], spec: Spec) -> Iterator[Problem]:
-    """Two spellings may find one column, which the spec's own rules cannot see."""
-    for role in roles[1:]:
-        if role.at == roles[0].at and role.kind in NUMBER_KINDS:
-            message = f"'{role.name}' and the target '{roles[0].name}' are the same column of this table."
-            yield spec.source.problem("column-roles", message, *role.named_by.split(".", 1))

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from governance.data.cells.style import Conventions
 from governance.data.cells.text import decoded, is_number, is_text
-from governance.data.names import Names, loose
 from governance.data.raw import Raw
 from governance.data.sources.opening import open_source
 from governance.errors import DataError, Problem, suggestion
+from governance.spec.names import Names, loose
 
 _MOST_GROUPS = 30
 _LEAST_ROWS_A_LABEL = 11  # a rarer label could point to a person

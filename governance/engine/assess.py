@@ -13,7 +13,7 @@ from governance.engine import assessment as a
 from governance.engine.cost_detail import cost_detail
 from governance.engine.findings import copies, findings, profiles
 from governance.engine.measuring import Population, survey
-from governance.engine.privacy import MIN_ROWS, WITHHELD
+from governance.engine.privacy import MIN_ROWS, WITHHELD, unnamed_if_personal
 from governance.engine.queue_detail import queue_detail
 from governance.engine.verdicts import judge_requirement
 from governance.errors import listed
@@ -81,7 +81,7 @@ def _by_group(
                 wanted.setdefault(spec.predictor_number(requirement.baseline), []).append(requirement.metric)
     pairs = [(0, baseline) for baseline in list(wanted)[1:]]
     found = population.estimate_by(group_column(position), len(labels), wanted, pairs)
-    return {labels[code]: estimates for code, estimates in found.items()}
+    return unnamed_if_personal({labels[code]: estimates for code, estimates in found.items()})
 
 
 def _use(

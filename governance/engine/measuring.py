@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from governance.engine.privacy import ROWS_IN_QUEUE, without_queued_amounts
 from governance.errors import DataError
 from governance.metrics import blocks
 from governance.metrics import terms as t
@@ -59,7 +60,11 @@ class Population:
             table = _descent(table, blocks.prediction_column(predictor), self.setting, by).ranked(predictor)
         if ranked and self.setting.amount_target:
             table = _descent(table, blocks.OUTCOME, self.setting, by).ranked(None)
-        return estimate(table.grouped(by), self.plan(wanted, pairs, groups))
+        plan = self.plan(wanted, pairs, groups)
+        if not (self.setting.queues and self.setting.amount_target):
+            return estimate(table.grouped(by), plan)
+        found = estimate(table.grouped(by), replace(plan, also=[ROWS_IN_QUEUE]))
+        return without_queued_amounts(found, self.setting)
 
 
 def survey(spec: Spec, table: Table, predictors: int) -> Population:
@@ -159,7 +164,7 @@ def _queue_size(population: Population, queue: ReviewQueue) -> float:
         f"A capacity of {size:,} is more than the {whole} in the data. Give it as a share, such as 5%."
         if size
         else f"A capacity of {exact(float(queue.capacity * 100))}% of {whole} leaves the queue empty. "
-        "Raise it, or use more data."
+        + ("A weight counts cases: scale them up." if population.spec.data.weight else "Raise it.")
     )
     raise DataError(
         population.spec.source.problem("queue-size", message, "intended_use", "review_queue", "capacity")

@@ -86,7 +86,7 @@ def estimate(table: Table, plan: Plan) -> dict[int, Estimates]:
         setting,
         sums.groups,
         [[_combined(figure, gradients) for figure in family] for family in families.values()],
-        list(dict.fromkeys(counted)),
+        list(dict.fromkeys([t.CASES.of(0), *counted])),
     )
     at_edge = {each: edge_error(views[each], gradients[each]) for each in singles}
     for se, figure in zip(spread.se, figures, strict=True):
@@ -177,9 +177,8 @@ class _Group:
         )
 
     def _withheld(self, metric: Metric, predictor: int) -> str | None:
-        holding = {term: self.holding[term.of(predictor)] for term in metric.rests_on}
-        units, effective = self.spread.units[self.at], self.spread.effective_units[self.at]
-        if reason := reliability.too_few(units, effective, holding, self.plan.unit):
+        holding = {term: self.holding[term.of(predictor)] for term in (t.CASES, *metric.rests_on)}
+        if reason := reliability.too_few(self.spread.units[self.at], holding, self.plan.unit):
             return reason
         squared = reliability.squared_term(metric, self.plan.setting)
         return self.too_heavy(squared.of(predictor)) if squared else None

@@ -24,8 +24,8 @@ class Moments:
     skew: Floats  # of the estimate itself, from -1 to 1
     pull: Floats  # by side first: the most that one unit pulls the figure down, and up
     units: Floats
-    effective_units: Floats  # Kish's: fewer where a few units carry most of the weight
-    holding: dict[t.Slot, Floats]  # the units in which each counted slot is not zero
+    # How many units hold each counted slot, by Kish's measure: fewer where a few carry most of it.
+    holding: dict[t.Slot, Floats]
 
 
 Slopes = dict[t.Slot, Floats]  # by group
@@ -71,12 +71,13 @@ def moments(
                 for each in families
             ]
         )
-        weights, edge = of_units(t.CASES.of(0)), [of_units(slot) for slot in overflows]
+        kinds, edge = ([of_units(slot) for slot in slots] for slots in (counted, overflows))
         return summaries[3:], np.concatenate(
             (
                 summaries[:3],
-                [len(weights), weights.sum(), np.einsum("i,i", weights, weights)],
-                [np.count_nonzero(of_units(slot) != 0) for slot in counted],
+                len(kinds[0]),
+                [one.sum() for one in kinds],
+                [np.einsum("i,i", one, one) for one in kinds],
                 [one.sum() for one in edge],
                 [np.einsum("i,i", one, other) for one in edge for other in edge],
             ),
@@ -85,8 +86,8 @@ def moments(
 
     found = table.fold(kernel, lambda one, other: (np.maximum(one[0], other[0]), one[1] + other[1]))
     extremes, sums = (np.stack([found[group][part] for group in groups], axis=-1) for part in (0, 1))
-    first, second, third, sizes, holding, edge = np.split(
-        sums, np.cumsum([len(figures)] * 3 + [3, len(counted)])
+    first, second, third, (units,), held, held_squares, edge = np.split(
+        sums, np.cumsum([len(figures)] * 3 + [1, len(counted), len(counted)])
     )
     # Rows outside a group move its figures too, by competing for the one queue.
     outside = (edge.sum(axis=1, keepdims=True) - edge).reshape(
@@ -96,7 +97,6 @@ def moments(
     first = first + np.einsum("gfi,ig->fg", rivalry, outside[0])
     second = second + np.einsum("gfi,ijg,gfj->fg", rivalry, outside[1:], rivalry)
 
-    units, weight, squared_weight = sizes
     mean = first / units.sum()
     spread = np.maximum(second - first * mean, 0)
     skew = (third - 3 * mean * second + 2 * first * mean**2) / spread**1.5
@@ -105,8 +105,7 @@ def moments(
         np.clip(np.nan_to_num(skew), -1, 1),
         np.maximum(extremes + np.array([mean, -mean]), 0),
         units,
-        weight**2 / squared_weight,
-        dict(zip(counted, holding, strict=True)),
+        dict(zip(counted, np.nan_to_num(held**2 / held_squares), strict=True)),
     )
 
 

@@ -66,13 +66,16 @@ def _short_of(step: float, room: float) -> float:
 
 
 def least(estimates: Sequence[Estimate], confidence: float) -> Measurement:
-    """The smallest of several figures. It is shown to clear a floor only if each of them is."""
+    """The smallest of several figures. It is shown to clear a floor only if each of them is.
+
+    Where there are several they make a lead, and the first is the difference, which no lead can exceed.
+    """
     measured = [estimate.at(confidence) for estimate in estimates]
     smallest = min(measured, key=lambda each: -math.inf if each.value is None else each.value)
     if lacking := next((each for each in measured if each.reason), None):
         return Measurement(smallest.value, reason=lacking.reason)
     lows, highs = ([getattr(each, end) for each in measured] for end in ("low", "high"))
-    return replace(smallest, low=min(lows), high=min(highs))
+    return replace(smallest, low=max(min(lows), min(lows[0], -highs[0])), high=min(highs))
 
 
 @cache

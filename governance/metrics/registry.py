@@ -57,7 +57,7 @@ NO_DEVIANCE = Undefined(
 
 BOTH_CLASSES = (t.EVENTS, t.NON_EVENTS)
 CLASSES_AND_QUEUE = (*BOTH_CLASSES, t.QUEUED)
-AMOUNTS = (t.NON_ZERO,)
+AMOUNTS = (t.NON_ZERO, t.EXPOSURE)
 
 _DECLARED = (
     Metric(
@@ -286,7 +286,7 @@ _DECLARED = (
         ideal=1,
         range=(0, inf),
         undefined=(NO_TOTAL,),
-        rests_on=AMOUNTS,
+        rests_on=(*AMOUNTS, t.PREDICTED_SIZE),
         tail_allowance=(0.7, 0.3),
     ),
     Metric(
@@ -298,7 +298,7 @@ _DECLARED = (
         formula=lambda total: total[t.ERROR] / total[t.EXPOSURE],
         better="closer",
         unit="money",
-        rests_on=AMOUNTS,
+        rests_on=(*AMOUNTS, t.PREDICTED_SIZE),
         tail_allowance=(1.3, 0.4),
     ),
 )

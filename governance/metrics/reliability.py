@@ -18,6 +18,7 @@ MIN_ERROR_TAIL = 2.0
 # Where the mean itself may be infinite, an interval is very wide rather than absent.
 MOST_ALLOWANCE = 60.0
 
+_SIZES = {t.CASES: "weight", t.EXPOSURE: "exposure", t.PREDICTED_SIZE: "predicted total"}
 _KINDS = {
     t.EVENTS: "with an event",
     t.NON_EVENTS: "without an event",
@@ -26,20 +27,20 @@ _KINDS = {
 }
 
 
-def too_few(units: float, effective: float, holding: Mapping[t.Term, float], noun: str) -> str | None:
+def too_few(units: float, holding: Mapping[t.Term, float], noun: str) -> str | None:
     if units < MIN_UNITS:
         return f"an interval needs at least {MIN_UNITS} {noun}, and has {units:.0f}"
-    if effective < MIN_UNITS - 1e-6:
-        return (
-            f"a few {noun} carry most of the weight, so they count as {math.floor(effective + 1e-6)} "
-            f"where an interval needs {MIN_UNITS}"
-        )
-    for term, count in holding.items():
-        if count < MIN_OF_A_KIND:
-            reason = f"an interval needs at least {MIN_OF_A_KIND} {noun} {_KINDS[term]}, and has {count:.0f}"
-            if count and term is not t.QUEUED:
-                reason += f"; about {roughly(units * MIN_OF_A_KIND / count)} {noun} in all would give that"
-            return reason
+    for term, effective in holding.items():
+        needed, count = MIN_UNITS if term is t.CASES else MIN_OF_A_KIND, math.floor(effective + 1e-6)
+        if count >= needed:
+            continue
+        if term in _SIZES:
+            carried = f"a few {noun} carry most of the {_SIZES[term]}"
+            return f"{carried}, so they count as {count} where an interval needs {needed}"
+        reason = f"an interval needs at least {needed} {noun} {_KINDS[term]}, and has in effect {count}"
+        if count and term is not t.QUEUED:
+            reason += f"; about {roughly(units * needed / effective)} {noun} in all would give that"
+        return reason
     return None
 
 

@@ -126,6 +126,7 @@ CENTRED_SQUARE = Term(lambda rows: rows.per_exposure(np.square(rows[CENTRED])), 
 CAPPED_OUTCOME = Term(lambda rows: np.minimum(rows[OUTCOME], rows.setting.cap), shared=True)
 
 PREDICTION = Term(lambda rows: rows.block[blocks.prediction_column(rows.predictor)])
+PREDICTED_SIZE = Term(lambda rows: np.abs(rows[PREDICTION]))
 ERROR = Term(lambda rows: rows[OUTCOME] - rows[PREDICTION])
 ABSOLUTE_ERROR = Term(lambda rows: np.abs(rows[ERROR]))
 SQUARED_ERROR = Term(lambda rows: rows.per_exposure(np.square(rows[ERROR])))

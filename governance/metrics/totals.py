@@ -89,6 +89,8 @@ def evaluate(metric: Metric, view: View) -> tuple[Floats, list[str | None]]:
     """The value in each group, and the reason wherever there is none."""
     values = metric.formula(view)
     reasons = [None if finite else "the numbers are too large to add up" for finite in np.isfinite(values)]
+    if metric.share_of and not metric.needs:  # only rounding can carry a share of cases out of its range
+        values = values.clip(*metric.range)
     for case in reversed(metric.undefined):
         for at in np.flatnonzero(case.when(view)):
             reasons[at] = case.reason

@@ -12,7 +12,7 @@ from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact
 
 from governance import evidence
 from governance.api.assess import Predict, assess
-from governance.api.publish import Destination, recorder_here
+from governance.api.publish import RESULT, Destination, recorder_here
 from governance.approval.model_files import fetched
 from governance.errors import DataError, Problem, SpecError, listed, suggestion
 from governance.metrics.questions import Use
@@ -51,7 +51,7 @@ def evaluate(
     metrics = {key: value for key, value in metric_values(assessment).items() if key.startswith(f"{use}/")}
     metrics[f"{use}/passed"] = passed = float(assessment.uses[use].verdict == "pass")
     client.log_metric(holder, f"{use}/passed", passed)
-    location = f"{client.get_run(holder).info.artifact_uri}/{destination.json_name}"
+    location = f"{client.get_run(holder).info.artifact_uri}/{RESULT}"
     artifact = JsonEvaluationArtifact(location, assessment.to_dict())  # type: ignore[no-untyped-call]
     return EvaluationResult(metrics, {"assessment": artifact}, run_id)  # type: ignore[no-untyped-call]
 

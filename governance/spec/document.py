@@ -4,6 +4,7 @@ Scalars stay text, so that YAML's own guesses (010 is 8, no is False, 1:30 is 90
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,15 @@ class Document:
         while location and location not in self.lines:
             location = location[:-1]
         return self.lines.get(location, 1)
+
+    def scalars(self) -> Iterator[tuple[Location, str]]:
+        pending: list[tuple[Location, Any]] = [((), self.tree)]
+        for location, part in pending:
+            if isinstance(part, dict | list):
+                inner = part.items() if isinstance(part, dict) else enumerate(part)
+                pending += [((*location, key), value) for key, value in inner]
+            elif part and location:
+                yield location, part
 
     def problem(self, code: str, message: str, *location: str | int) -> Problem:
         return Problem(code, message, str(self.path), self.line(*location))

@@ -22,6 +22,7 @@ class Typed:
     percent: bool
     money: bool
     whole: bool  # written with no decimals
+    doubt: str | None  # why, as money, it could mean two things
 
 
 def parse_number(text: object) -> Typed:
@@ -40,18 +41,19 @@ def parse_number(text: object) -> Typed:
         )
     digits = re.sub(r"\D", "", match["whole"] or "0") + (match["decimals"] or "") + (match["exponent"] or "")
     value = Fraction(match["sign"] + match["late_sign"] + digits) / (100 if match["percent"] else 1)
-    return Typed(value, bool(match["percent"]), bool(match["currency"]), not match["decimals"])
+    doubt = None
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d00", digits):
+        readings = f"{float(value):g} or {float(1000 * value):g}"
+        doubt = f"the point in '{text}' could mark decimals or thousands. Write {readings}"
+    return Typed(value, bool(match["percent"]), bool(match["currency"]), not match["decimals"], doubt)
 
 
 def parse_amount(text: object) -> float:
     typed = parse_number(text)
     if typed.percent:
         raise ValueError(f"'{text}' is a share, and this is an amount of money")
-    if match := re.fullmatch(r"\D*([1-9]\d{0,2})\.(\d00)", str(text)):
-        raise ValueError(
-            f"the point in '{text}' could mark decimals or thousands. "
-            f"Write {float(typed.value):g} or {match[1]}{match[2]}"
-        )
+    if typed.doubt:
+        raise ValueError(typed.doubt)
     return float(typed.value)
 
 

@@ -9,8 +9,10 @@ from governance.errors import Problem, listed, suggestion
 from governance.metrics.declaration import Metric
 from governance.metrics.display import exact
 from governance.metrics.questions import USES, Use
+from governance.spec.currencies import ALL_CURRENCIES, CURRENCIES
 from governance.spec.document import Document, Location
 from governance.spec.model import TESTS, Requirement, Spec, Statement
+from governance.spec.names import loose
 
 Found = Iterator[Problem]
 MAX_BASELINES = 20
@@ -19,7 +21,18 @@ MAX_GROUPINGS = 50
 
 def rules(spec: Spec) -> Iterator[Callable[[], Found]]:
     """Many small rules, so that a key that one cannot read hides no other problem."""
-    for rule in (_uses, _target, _threshold, _cost_target, _queue_size, _economics, _roles, _join, _sizes):
+    for rule in (
+        _uses,
+        _target,
+        _threshold,
+        _cost_target,
+        _queue_size,
+        _economics,
+        _roles,
+        _join,
+        _sizes,
+        _currency,
+    ):
         yield partial(rule, spec)
     for use in USES:
         with suppress(AttributeError):  # the use is absent or unreadable
@@ -109,6 +122,12 @@ def _roles(spec: Spec) -> Found:
     clashes: list[tuple[str | None, str, dict[Location, str | None], str]] = [
         (spec.target.column, "the target", predictions | sizes, "A model cannot be judged against itself."),
         (
+            spec.target.column,
+            "the target",
+            groups,
+            "Even a perfect model is off in groups cut on the outcome.",
+        ),
+        (
             data.id,
             "the id",
             predictions | groups | {("target",): spec.target.column},
@@ -118,7 +137,7 @@ def _roles(spec: Spec) -> Found:
     ]
     for column, role, others, why in clashes:
         for place, other in others.items():
-            if column and other and column.casefold() == other.casefold():
+            if column and other and loose(column) == loose(other):
                 where = ".".join(part for part in place if isinstance(part, str))
                 message = f"The same column, '{column}', is both {role} and {where}. {why}"
                 yield spec.source.problem("column-roles", message, *place)
@@ -135,6 +154,25 @@ def _sizes(spec: Spec) -> Found:
     if len(spec.data.groupings) > MAX_GROUPINGS:
         message = f"The limit is {MAX_GROUPINGS} segment columns."
         yield spec.source.problem("too-large", message, "data", "segments")
+
+
+def _currency(spec: Spec) -> Found:
+    unit = spec.target.unit or ""
+    if unit[:1].isdigit():
+        message = (
+            f"unit is a currency, as in USD. If {unit} marks an event, write 'positive: {unit}' instead."
+        )
+        yield spec.source.problem("target-kind", message, "target", "unit")
+    for place, text in spec.source.scalars():
+        sign = text.lstrip("+-")[:1]
+        is_money = place[0] == "intended_use" or place == ("target", "high_cost_threshold")
+        if (
+            is_money
+            and sign in CURRENCIES
+            and not CURRENCIES[sign] & CURRENCIES.get(unit.upper(), ALL_CURRENCIES)
+        ):
+            message = f"'{text}' is not in {unit}, the target's unit, and nothing is converted."
+            yield spec.source.problem("currency", message, *place)
 
 
 def _measurable(spec: Spec, metric: Metric, place: Location) -> Found:
@@ -178,6 +216,8 @@ def sound_limits(document: Document, requirement: Requirement, place: Location) 
             message = f"'{key}' is in the unit of {metric.name} itself, so it cannot be a percentage."
         elif limit.money and metric.unit != "money":
             message = f"{metric.name} is not an amount of money. Remove the currency sign."
+        elif limit.doubt and metric.unit == "money":
+            message = f"{key}: {limit.doubt}."
         elif not low <= limit.value <= high:
             hint = f" Did you mean {shown}%?" if high == 1 < limit.value <= 100 else ""
             message = f"'{key}' for {metric.name} lies between {low} and {high}, and {shown} does not.{hint}"

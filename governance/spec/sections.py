@@ -47,7 +47,8 @@ class Section(BaseModel):
     def _mark_failed(cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
         try:
             if given is None:  # a key left blank must not quietly switch something off
-                raise ValueError("has no value. Give it one, or remove the key")
+                required = cls.model_fields[info.field_name or ""].is_required()
+                raise ValueError("has no value. Give it one" + ("" if required else ", or remove the key"))
             return validate(given)
         except ValueError:
             if info.context is _SALVAGE:

@@ -8,7 +8,9 @@ from pathlib import Path
 from governance.engine.assessment import Assessment, Comparison
 from governance.errors import Diagnostics, Problem, SpecError
 from governance.spec.document import Document, read_document
-from governance.tracking.record import DIGEST_TAG, VERDICT_TAG, Entry
+from governance.tracking.record import Entry
+
+DIGEST_TAG = "governance.digest."
 
 
 def metric_values(assessment: Assessment) -> dict[str, float]:
@@ -30,12 +32,14 @@ def assessment_entry(assessment: Assessment, spec: Document, files: dict[str, by
         "governance.confidence": "none"
         if assessment.ignores_chance
         else str(assessment.confidence or "mixed"),
-        **{f"{VERDICT_TAG}.{use}": result.verdict for use, result in assessment.uses.items()},
         **{DIGEST_TAG + name: digest for name, digest in digests.items() if digest},
         **{f"governance.version.{name}": version for name, version in assessment.versions.items()},
     }
     artifacts = {spec.path.name: spec.content} | files
-    return Entry(assessment.model.name, assessment.verdict, tags, metric_values(assessment), artifacts)
+    verdicts: dict[str, str] = {use: result.verdict for use, result in assessment.uses.items()}
+    return Entry(
+        assessment.model.name, assessment.verdict, tags, metric_values(assessment), artifacts, verdicts
+    )
 
 
 def comparison_entry(comparison: Comparison, specs: Sequence[Document], files: dict[str, bytes]) -> Entry:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 VERDICT_TAG = "governance.verdict"
-DIGEST_TAG = "governance.digest."
 
 
 @dataclass(frozen=True)
@@ -14,6 +13,7 @@ class Entry:
     tags: dict[str, str] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     artifacts: dict[str, bytes] = field(default_factory=dict)
+    verdicts: dict[str, str] = field(default_factory=dict)  # by use
 
 
 class Recorder(Protocol):

@@ -39,7 +39,7 @@ def test_an_unlisted_key(site):
 def test_one_reviewer_counted_twice(site):
     site.policy(approvals_needed=2)
     assert "1 of the 2" in site.approve().remarks[0]
-    site.approve(note="again")
+    assert any(remark.startswith("AUC is") for remark in site.approve(note="again").remarks)
     site.plant(*resealed(site.draft(), reviewer=Reviewer(name="audit", key=PUBLIC["risk"] + " other")))
     site.assert_refused("1 of the 2 approvals needed, from risk")
     assert site.approve(key="audit").approved[0].reviewers == ("audit", "risk")

@@ -273,3 +273,12 @@ def test_the_shipped_contracts_hold_and_bite(kind):
     spec["target"] = EVENT["target"] | {"column": "readmit_30d"}
     assert {outcome for _, outcome, _ in own_checks(load(stays().to_csv(index=False), **spec))} == {"pass"}
     assert "'id'" in refusal(stays().assign(id=1), **spec).message
+
+
+@pytest.mark.parametrize("early", ["25/01/2019", "01/02/2019", "2019-01-25"])
+def test_dates_are_never_put_in_order_as_text(early):
+    table = f"cost,pred,day,later\n1,1,{early},01/13/2024\n"
+    since = schema("columns: {day: {greater_than_or_equal_to: '2024-01-01'}}")
+    assert "'day'" in refusal(table, data=since).message
+    after = suite(expect("column_pair_values_a_to_be_greater_than_b", column_A="day", column_B="later"))
+    assert "day" in refusal(table, data=after).message

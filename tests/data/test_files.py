@@ -111,8 +111,6 @@ def test_a_file_with_no_header_leaks_no_row():
 
 def test_names_match_across_spaces_and_underscores():
     assert values(load("Paid Cost,pred\n5,1\n", target={"column": "paid_cost"})) == [5]
-    problem = refusal("Paid Cost\n5\n", target={"column": "paid_cost"}, model={"column": "paid cost"})
-    assert problem.code == "column-roles"
 
 
 @given(

@@ -190,3 +190,23 @@ def test_predictions_in_thousands_and_recoveries_are_pointed_out():
     findings = {each.code: each.message for each in assessed(frame).findings}
     assert list(findings) == ["looks-like-thousands", "negative-amounts"]
     assert "3 of the rows" in findings["negative-amounts"]
+
+
+def test_a_column_of_names_gives_no_labels_away():
+    found = assessed(claims(600), data={"segments": ["id"]})
+    assert len(found.uses["review_queue"].segments["id"]) == 600
+    assert "claim-000" not in json.dumps(found.to_dict())
+
+
+def test_a_groups_only_row_in_the_queue_keeps_its_amount_to_itself():
+    frame = claims().sort_values("pred", ignore_index=True)
+    frame.loc[[*range(20), 1999], "region"] = "few"
+    groups = assessed(frame, data={"segments": ["region"]}).uses["review_queue"].segments["region"]
+    assert groups["few"].metrics["amount_capture"].value is None
+    assert groups["north"].metrics["amount_capture"].value
+
+
+def test_two_models_with_nearly_one_total_are_close_however_uncertain_that_total():
+    frame = claims().assign(prior=lambda rows: rows["pred"] * 1.001)
+    frame["cost"] *= frame["pred"].sum() / frame["cost"].sum()
+    assert judged({"metric": "total_ratio", "no_worse_than": "prior", "by": 0.002}, frame).verdict == "pass"

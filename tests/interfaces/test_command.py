@@ -26,7 +26,7 @@ def test_the_example_specs(name, code, verdicts):
     done = governance("check", ROOT / "specs" / f"{name}.yaml", "--no-tracking", "--format", "json")
     assert (done.returncode, done.stderr) == (code, "")
     assert {use: each["verdict"] for use, each in json.loads(done.stdout).get("uses", {}).items()} == verdicts
-    assert Path("governance-out", name, "report.html").exists() == bool(verdicts)
+    assert Path("governance-out/specs", name, "report.html").exists() == bool(verdicts)
 
 
 def test_text_shows_money_in_its_unit_and_inconclusive_is_exit_4():

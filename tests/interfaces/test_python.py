@@ -112,6 +112,8 @@ def test_rows_never_overwrite_an_input():
     with pytest.raises(SpecError, match="overwrite"):
         check(write_spec(), tracking=False, rows="./data.csv")
     assert len(pd.read_csv("data.csv")) == 2000
+    with pytest.raises(SpecError, match="folder of data"):
+        check(write_spec(), data="parts", tracking=False, rows="parts/rows.parquet")
 
 
 def test_every_public_name_exists():

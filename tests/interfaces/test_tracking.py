@@ -74,6 +74,7 @@ def test_it_joins_the_active_run_and_a_second_check_overwrites_nothing(client):
         "fail",
     )
     assert json.loads(artifacts(client, run.info.run_id)["assessment.json"]) == first.to_dict()
+    assert run.data.tags["governance.verdict.review_queue"] == "fail"
     assert client.get_parent_run(second.assessment.mlflow.run_id).info.run_id == run.info.run_id
 
 
@@ -108,7 +109,7 @@ def test_a_comparison_is_logged_but_not_as_a_pass(client):
 
 def test_a_store_that_refuses_raises_with_the_result_saved(client):
     client.delete_experiment(client.experiment)
-    with pytest.raises(TrackingError, match="saved in") as raised:
+    with pytest.raises(TrackingError, match=r"(?s)Restore it.*saved in") as raised:
         check(write_spec(), data=claims(), out="out")
     saved = json.loads(Path("out/assessment.json").read_text())
     assert (saved["verdict"], saved["mlflow"]) == ("pass", None)
@@ -151,3 +152,29 @@ def test_on_a_server_standard_output_is_json_alone(tmp_path, monkeypatch, capsys
         client = mlflow.MlflowClient(url)
         assert (done.returncode, client.get_run(run_id).data.tags["governance.verdict"]) == (1, "fail")
         assert "report.html" in artifacts(client, run_id)
+
+
+def test_a_pass_never_covers_an_earlier_refusal_or_the_callers_own_report(client):
+    with mlflow.start_run(experiment_id=client.experiment) as refused:
+        with pytest.raises(DataError):
+            check(write_spec(), data=claims(0))
+        check(write_spec(), data=claims())
+    assert client.get_run(refused.info.run_id).data.tags["governance.verdict"] == "error"
+    with mlflow.start_run(experiment_id=client.experiment) as run:
+        mlflow.log_text("mine", "report.html")
+        check(write_spec(), data=claims())
+    folder = Path(client.download_artifacts(run.info.run_id, ""))
+    assert (folder / "report.html").read_text() == "mine"
+    assert (folder / "governance" / "report.html").exists()
+
+
+def test_checks_that_race_for_one_run_keep_every_result(client):
+    claims().to_csv("data.csv")
+    run_id = client.create_run(client.experiment).info.run_id
+    specs = [write_spec("a.yaml"), write_spec("b.yaml", uses=STRICT), write_spec("c.yaml")]
+    env = os.environ | {"MLFLOW_RUN_ID": run_id}
+    commands = [[sys.executable, "-m", "governance", "check", spec] for spec in specs]
+    processes = [subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in processes] == [0, 1, 0]
+    assert len(client.search_runs([client.experiment])) == 3
+    assert client.get_run(run_id).data.tags["governance.verdict"] == "fail"

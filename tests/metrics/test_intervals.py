@@ -140,3 +140,23 @@ def test_heavy_errors_on_top_of_large_amounts_are_under_the_tail_rule():
     frame = frame.assign(pred=1e7, cost=1e7 + np.random.default_rng(0).pareto(1.5, len(frame)))
     found = assessed(frame, uses={"cost_estimation": COST}).uses["cost_estimation"]
     assert "errors are too heavy-tailed" in found.metrics["rmse"].reason
+
+
+@pytest.mark.parametrize(
+    ("role", "metric", "reason"),
+    [
+        ("weight", "auc", "with an event"),
+        ("exposure", "mae", "exposure"),
+        (None, "total_ratio", "predicted total"),
+    ],
+)
+def test_one_row_that_outweighs_its_kind_leaves_no_interval(role, metric, reason):
+    frame = claims(5000).assign(size=1.0)
+    giant = frame["cost"].idxmax()
+    frame.loc[giant, "size"] = 300 if role == "weight" else 20_000
+    if not role:
+        frame.loc[giant, ["cost", "pred"]] = 2e7
+    uses = assessed(frame, data={role: "size"} if role else {}).uses.values()
+    (found,) = [use.metrics[metric] for use in uses if metric in use.metrics]
+    assert found.low is None
+    assert reason in found.reason

@@ -50,7 +50,7 @@ def refused(old, new, kind=SpecError):
 
 
 @pytest.mark.parametrize(
-    "typed", ["8000", "8,000", "$8,000", "8e3", "8_000", "'8,000.00'", "€ 8 000", "8000.0"]
+    "typed", ["8000", "8,000", "$8,000", "8e3", "8_000", "'8,000.00'", "$ 8 000", "8000.0"]
 )
 def test_amounts_as_people_type_them(typed):
     assert loaded("8000", typed).target.high_cost_threshold == 8000
@@ -128,6 +128,12 @@ def test_encodings(encoding, text):
         ("between: [0.9, 1.1]", "at_least: 0.9", 19, "one side"),
         ("column: pred", "column: Cost", 2, "same column"),
         ("segments: [sex]", "segments: [sex], id: sex", 8, "same column"),
+        ("segments: [sex]", "segments: [Member id], id: member_id", 8, "same column"),
+        ("segments: [sex]", "segments: [cost]", 8, "cut on the outcome"),
+        ("3000", "€3000", 18, "not in USD"),
+        ("USD", "1", 6, "positive: 1"),
+        ("name: candidate", "name: ", 2, "has no value. Give it one."),
+        ("3000", "$50.000", 18, "50 or 50000"),
         ("segments: [sex]", "join: [more.csv]", 8, "data.id"),
         ("  high_cost_threshold: 8000\n", "", 3, "high_cost_threshold"),
     ],

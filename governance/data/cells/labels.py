@@ -12,8 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from governance.data.cells.text import as_text
-from governance.data.names import fold, tidy
 from governance.data.sample import MAX_GROUPS, MISSING_GROUP
+from governance.spec.names import fold, tidy
 
 MAX_SPELLINGS = 20 * MAX_GROUPS
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")

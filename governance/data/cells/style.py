@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from governance.data.cells.shapes import ALL_CURRENCIES, CURRENCIES, PERCENT
+from governance.data.cells.shapes import PERCENT
+from governance.spec.currencies import ALL_CURRENCIES, CURRENCIES
 
 _DOUBTS_PER_PROOF = 50  # beyond this, the odd cell is as likely to be a slip as a proof
 

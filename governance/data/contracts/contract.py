@@ -1,5 +1,6 @@
 """What the two kinds of contract have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from governance.data.cells.natural import nullable_text
 from governance.data.contracts.reading import ContractFile
 from governance.data.faults import Fault, Rows
 from governance.data.raw import Raw
+from governance.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -88,3 +90,21 @@ def as_dates(column: pa.Array) -> Any:
         return pd.to_datetime(series(text).map(days) if days else series(text), format="ISO8601")
     except ValueError:
         return series(column)
+
+
+def is_date(limit: object) -> bool:
+    return isinstance(limit, str) and bool(re.match(r"\d{4}-\d{2}-\d{2}", limit))
+
+
+def holds_dates(column: pa.Array) -> bool:
+    written = nullable_text(column[:1000])
+    return bool(pc.any(pc.match_substring_regex(written, r"^\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}")).as_py())
+
+
+def in_date_order(column: pa.Array, name: str, file: ContractFile) -> Any:
+    """For a check on which comes first. As text, 25/01/2019 would come after 2024-01-01."""
+    dates = as_dates(column)
+    if dates.dtype.kind != "M" and dates.count():
+        message = f"'{name}' is compared as dates, and cannot be read so in just one way. Use YYYY-MM-DD."
+        raise DataError(file.problem(message))
+    return dates

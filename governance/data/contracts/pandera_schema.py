@@ -13,7 +13,7 @@ import pandas as pd
 
 from governance.data.cells.natural import nullable_text
 from governance.data.contracts import pandera_keys
-from governance.data.contracts.contract import Bound, Contract, Result, series
+from governance.data.contracts.contract import Bound, Contract, Result, in_date_order, is_date, series
 from governance.data.contracts.pandera_types import as_declared, family, is_on_text
 from governance.data.faults import Fault, Rows
 from governance.data.pandera_runtime import checks_on, load_pandera
@@ -162,9 +162,13 @@ class PanderaSchema(Contract):
         for name, at in bound.columns.items():
             dtype = getattr(declared.get(name), "dtype", None) or schema.dtype
             coerce = schema.coerce or getattr(declared.get(name), "coerce", False) or at in raw.untyped
-            if dtype:
+            checks = getattr(declared.get(name), "checks", ())
+            limits = [each.statistics.get(key) for each in checks for key in ("min_value", "max_value")]
+            if not dtype and any(map(is_date, limits)):
+                columns[name] = in_date_order(raw.columns[at], name, self.file)
+            elif dtype:
                 columns[name] = as_declared(raw, at, dtype, coerce=coerce)
-            elif at in raw.untyped and any(map(is_on_text, getattr(declared.get(name), "checks", ()))):
+            elif at in raw.untyped and any(map(is_on_text, checks)):
                 columns[name] = series(nullable_text(raw.columns[at]))
             else:
                 columns[name] = series(raw.natural(at))

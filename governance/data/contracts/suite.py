@@ -13,7 +13,15 @@ import pandas as pd
 
 from governance.data.cells.natural import nullable_text
 from governance.data.contracts import suite_rules
-from governance.data.contracts.contract import Bound, Contract, Result, as_dates, series
+from governance.data.contracts.contract import (
+    Bound,
+    Contract,
+    Result,
+    holds_dates,
+    in_date_order,
+    is_date,
+    series,
+)
 from governance.data.faults import EXAMPLES, Example, Fault, Rows
 from governance.data.raw import Raw
 from governance.errors import DataError, suggestion
@@ -21,7 +29,7 @@ from governance.errors import DataError, suggestion
 _OURS = ("batch_id", "result_format", "catch_exceptions")  # how results come back is not the suite's to say
 _ON_TEXT = re.compile("regex|length|like_pattern|strftime|parseable|json_schema")
 _ON_NO_VALUES = re.compile("type|to_exist|non_null")
-_DATE = re.compile(r"\d{4}-\d{2}-\d{2}")
+_ON_ORDER = re.compile("greater_than|creasing")
 _FORMAT = {"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES}
 
 
@@ -95,14 +103,21 @@ class Suite(Contract):
             if self.kwargs(n).get("column") == name
         ]
         limits = [kwargs.get(key) for _, kwargs in own for key in ("min_value", "max_value")]
-        if dates := [limit for limit in limits if isinstance(limit, str) and _DATE.match(limit)]:
-            moments = as_dates(raw.columns[at])
-            return moments.dt.date if _DATE.fullmatch(dates[0]) and moments.dtype.kind == "M" else moments
+        if dates := [str(limit) for limit in limits if is_date(limit)]:
+            moments = in_date_order(raw.columns[at], name, self.file)
+            return moments.dt.date if len(dates[0]) == 10 and moments.dtype.kind == "M" else moments
+        if name in self._ordered_columns() and holds_dates(raw.columns[at]):
+            return in_date_order(raw.columns[at], name, self.file)
         if at in raw.untyped and any(_wants_text(kind, kwargs) for kind, kwargs in own):
             return series(nullable_text(raw.columns[at]))
         values = series(raw.natural(at))
         floats = any(str(kwargs.get("type_")).startswith("float") for _, kwargs in own)
         return values.astype(float) if floats and at in raw.untyped and values.dtype == np.int64 else values
+
+    def _ordered_columns(self) -> Iterator[str]:
+        for at, kind in enumerate(self.kinds):
+            if _ON_ORDER.search(kind):
+                yield from suite_rules.columns_of(self.kwargs(at), kind)
 
     def _result(self, batch: Any, at: int, rows: Rows) -> Result:
         expectation, kind, kwargs = self._expectation(at), self.kinds[at], self.kwargs(at)
