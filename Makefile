@@ -18,13 +18,13 @@ $(VENV)/installed-%: $(VENV)/installed
 .PRECIOUS: $(VENV)/installed-%
 
 demo: $(VENV)/installed
-	@echo "\n=== A model that is fit for the queue, and not for reserving (exit 1)\n"
+	@printf "\n=== A model that is fit for the queue, and not for reserving (exit 1)\n\n"
 	$(BIN)/governance check specs/log-cost.yaml; test $$? -eq 1
-	@echo "\n=== A model that is fit for both (exit 0)\n"
+	@printf "\n=== A model that is fit for both (exit 0)\n\n"
 	$(BIN)/governance check specs/both.yaml
-	@echo "\n=== AUC offered as evidence of dollar accuracy (exit 3)\n"
+	@printf "\n=== AUC offered as evidence of dollar accuracy (exit 3)\n\n"
 	$(BIN)/governance check specs/refused.yaml; test $$? -eq 3
-	@echo "\nTo see the runs: $(BIN)/mlflow ui"
+	@printf "\nTo see the runs: $(BIN)/mlflow ui\n"
 
 test: $(VENV)/installed-test $(VENV)/installed-spark
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadscope

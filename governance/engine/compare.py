@@ -8,7 +8,7 @@ import numpy as np
 
 from governance import evidence
 from governance.data.memory import MemoryTable
-from governance.engine.assessment import Assessment, Comparison, Contender, UseComparison
+from governance.engine.assessment import Assessment, Comparison, Contender, Judgement, UseComparison
 from governance.engine.measuring import survey
 from governance.engine.verdicts import Test
 from governance.errors import Problem, listed
@@ -70,37 +70,43 @@ def _compare_use(use: Use, rivals: list[Entrant]) -> UseComparison:
     population = survey(first.spec, MemoryTable({**first.table.columns, **predictions}), len(rivals))
     found = population.estimate(dict.fromkeys(numbers, (metric,)), list(permutations(numbers, 2)))
 
-    models, named, reason = {}, None, f"No model is ahead of all the others on {metric.title}."
-    for at, entrant in enumerate(rivals):
-        own, verdict = found.figures[Figure(metric.name, at)], entrant.assessment.uses[use].verdict
-        leads = {
-            other.name: Test(
-                metric, (0, None), confidence, first.spec.target.unit, other.name, strict=True
-            ).judge(found.lead(metric, at, number), found.rows, abs(own.value or 0))
-            for number, other in enumerate(rivals)
-            if number != at
-        }
-        measured = {name: lead.measured for name, lead in leads.items()}
-        models[entrant.name] = Contender(verdict, own.at(confidence or SHOWN_CONFIDENCE), measured)
-        if own.value is None:
-            reason = f"{metric.title} has no value for {entrant.name}: {own.reason}."
-        elif all(lead.verdict != "fail" and lead.measured.value is not None for lead in leads.values()):
-            standing = (
-                f"{entrant.name} is ahead on {metric.title}"
-                if leads
-                else f"Only {entrant.name} declares this use"
-            )
-            doubts = [lead.reason for lead in leads.values() if lead.verdict != "pass"]
-            if verdict != "pass":
-                outcome = "fails" if verdict == "fail" else "is inconclusive on"
-                reason = f"{standing}, but it {outcome} its own requirements."
-            elif doubts:
-                reason = f"{standing}, but its lead is not shown. {doubts[0]}"
-            else:
-                named = entrant.name
-                chance = "on this sample alone" if confidence is None else "by more than chance"
-                reason = f"{standing}{f' {chance}' if leads else ''}, and it passes its own requirements."
-    return UseComparison(metric.name, confidence, named, reason, models)
+    def lead(at: int, other: int) -> Judgement:
+        test = Test(metric, (0, None), confidence, first.spec.target.unit, rivals[other].name, strict=True)
+        return test.judge(found.lead(metric, at, other), found.rows, abs(own[at].value or 0))
+
+    own = [found.figures[Figure(metric.name, at)].at(confidence or SHOWN_CONFIDENCE) for at in numbers]
+    leads = [{rivals[other].name: lead(at, other) for other in numbers if other != at} for at in numbers]
+    models = {
+        each.name: Contender(
+            each.assessment.uses[use].verdict,
+            own[at],
+            {name: one.measured for name, one in leads[at].items()},
+        )
+        for at, each in enumerate(rivals)
+    }
+    return UseComparison(metric.name, confidence, *_choice(metric, confidence, models, leads), models)
+
+
+def _choice(
+    metric: Metric, confidence: float | None, models: dict[str, Contender], leads: list[dict[str, Judgement]]
+) -> tuple[str | None, str]:
+    """The model to name, if any, and why."""
+    for name, model in models.items():
+        if model.measured.value is None:
+            return None, f"{metric.title} has no value for {name}: {model.measured.reason}."
+    for (name, model), own_leads in zip(models.items(), leads, strict=True):
+        if any(lead.verdict == "fail" for lead in own_leads.values()):
+            continue
+        standing = f"{name} is ahead on {metric.title}" if own_leads else f"Only {name} declares this use"
+        if model.verdict != "pass":
+            outcome = "fails" if model.verdict == "fail" else "is inconclusive on"
+            return None, f"{standing}, but it {outcome} its own requirements."
+        if doubts := [lead.reason for lead in own_leads.values() if lead.verdict != "pass"]:
+            return None, f"{standing}, but its lead is not shown. {doubts[0]}"
+        if own_leads:
+            standing += " on this sample alone" if confidence is None else " by more than chance"
+        return name, f"{standing}, and it passes its own requirements."
+    return None, f"No model is ahead of all the others on {metric.title}."
 
 
 def _conclusions(entrants: Sequence[Entrant], uses: dict[Use, UseComparison]) -> Iterator[str]:

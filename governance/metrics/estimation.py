@@ -14,7 +14,7 @@ from governance.metrics.declaration import Metric
 from governance.metrics.influence import Moments, moments
 from governance.metrics.intervals import UNBOUNDED, Estimate
 from governance.metrics.questions import Question
-from governance.metrics.totals import Sums, View, add_up, edge_error, evaluate, slopes, slots_of
+from governance.metrics.totals import Slopes, Sums, View, add_up, edge_error, evaluate, slopes, slots_of
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,8 @@ def _paired(singles: dict[Figure, Metric], pairs: Sequence[tuple[int, int]]) -> 
     }
 
 
-def _combined(figure: Figure, gradients: dict[Figure, dict[t.Slot, Floats]]) -> dict[t.Slot, Floats]:
-    combined: dict[t.Slot, Floats] = {}
+def _combined(figure: Figure, gradients: dict[Figure, Slopes]) -> Slopes:
+    combined: Slopes = {}
     for predictor, sign in figure.parts:
         for slot, slope in gradients[Figure(figure.metric, predictor)].items():
             combined[slot] = combined.get(slot, 0) + sign * slope

@@ -11,6 +11,7 @@ import numpy as np
 
 from governance.metrics import terms as t
 from governance.metrics.blocks import CLUSTER, Block, Floats, Table
+from governance.metrics.totals import Slopes
 
 # BLAS starts threads of its own for a product with more multiplications than this, and they fight ours.
 _SMALL_PRODUCT = 250_000
@@ -26,9 +27,6 @@ class Moments:
     units: Floats
     # How many units hold each counted slot, by Kish's measure: fewer where a few carry most of it.
     holding: dict[t.Slot, Floats]
-
-
-Slopes = dict[t.Slot, Floats]  # by group
 
 
 @dataclass(frozen=True)

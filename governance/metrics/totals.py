@@ -11,6 +11,7 @@ from governance.metrics.blocks import Block, Floats, Table
 from governance.metrics.declaration import Metric
 
 _STEP = 1e-100
+Slopes = dict[t.Slot, Floats]  # each by group
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,9 @@ def evaluate(metric: Metric, view: View) -> tuple[Floats, list[str | None]]:
     return values, reasons
 
 
-def slopes(metric: Metric, view: View) -> dict[t.Slot, Floats]:
+def slopes(metric: Metric, view: View) -> Slopes:
     """The formula's derivative in each total, by a complex step, which is exact to rounding."""
-    found: dict[t.Slot, Floats] = {}
+    found: Slopes = {}
     for term in formula_terms(metric, view.setting):
         slot = term.of(view.predictor)
         nudged = View(view.setting, view.totals | {slot: view[term] + _STEP * 1j}, view.predictor)
@@ -111,7 +112,7 @@ def slopes(metric: Metric, view: View) -> dict[t.Slot, Floats]:
     return found
 
 
-def edge_error(view: View, slopes: dict[t.Slot, Floats]) -> Floats | float:
+def edge_error(view: View, slopes: Slopes) -> Floats | float:
     """The standard error that a large amount or a tie at the very edge of the queue adds; slopes miss it."""
     rough = [
         abs(slope) * view.setting.queues[view.predictor].roughness.get(term.in_queue, 0)
