@@ -23,7 +23,6 @@ from governance.metrics.totals import View, add_up
 
 _KEY = "band_key"
 _STEPS = np.outer(10.0 ** np.arange(-2, 13), [1, 3]).ravel().round(2)
-_ERROR_EDGES = np.concatenate(([-np.inf], -_STEPS[::-1], [0], _STEPS, [np.inf]))
 _EXCESS = t.Term(lambda rows: rows[t.OUTCOME] - rows[t.CAPPED_OUTCOME])
 _ROWS_ABOVE_CAP = t.Term(lambda rows: rows[t.ROW_COUNT] * (rows[_EXCESS] > 0))
 _WEIGHTED_SQUARED_ERROR = t.Term(lambda rows: rows.weighted(rows[t.SQUARED_ERROR]))
@@ -42,7 +41,7 @@ def cost_detail(
         predicted_total=total[t.PREDICTION],
         deciles=deciles,
         double_lift={name: _double_lift(population, spec.predictor_number(name)) for name in amounts},
-        errors=_error_bins(population) if drawable else (),
+        errors=_error_bins(population, total[t.ABSOLUTE_ERROR] / population.cases) if drawable else (),
         ten_largest_errors=_ten_largest(population, whole) if drawable else None,
         above_cap=_above_cap(population) if math.isfinite(population.setting.cap) else None,
         tail_index=index if drawable and math.isfinite(index) else None,
@@ -86,18 +85,19 @@ def _double_lift(population: Population, baseline: int) -> tuple[Band, ...]:
     return bands(population, table, _KEY, ladder, OBSERVED_AMOUNT, baseline)
 
 
-def _error_bins(population: Population) -> tuple[ErrorBin, ...]:
-    setting = population.setting
+def _error_bins(population: Population, typical: float) -> tuple[ErrorBin, ...]:
+    setting, steps = population.setting, _STEPS[typical / 100 <= _STEPS]
+    bounds = np.concatenate(([-np.inf], -steps[::-1], [0], steps, [np.inf]))
 
     def kernel(block: Block) -> Floats:
         errors = t.Rows(block, setting)[t.ERROR]
-        rows = np.histogram(errors, _ERROR_EDGES)[0]
-        cases = np.histogram(errors, _ERROR_EDGES, weights=block[WEIGHT])[0] if WEIGHT in block else rows
+        rows = np.histogram(errors, bounds)[0]
+        cases = np.histogram(errors, bounds, weights=block[WEIGHT])[0] if WEIGHT in block else rows
         return np.array([rows, cases], float)
 
     rows, cases = np.cumsum(population.table.fold(kernel)[0], axis=1).tolist()
     cuts = spaced(rows, 0, rows[-1])
-    edges = [None, *(float(_ERROR_EDGES[cut + 1]) for cut in cuts), None]
+    edges = [None, *(float(bounds[cut + 1]) for cut in cuts), None]
     counts, shares = (np.diff([0, *(sums[cut] for cut in cuts), sums[-1]]).tolist() for sums in (rows, cases))
     return tuple(
         ErrorBin(low, high, round(count), share / cases[-1])
