@@ -20,7 +20,7 @@ class Totals(Protocol):
 
 @dataclass(frozen=True)
 class Undefined:
-    """A case in which a metric has no value."""
+    """A case in which a metric has no value, or no interval."""
 
     reason: str
     when: Callable[[Totals], Any]
@@ -41,6 +41,7 @@ class Metric:
     needs: Literal["amounts", "economics", "large_loss_cap"] | None = None
     setting: Literal["capacity", "large_loss_cap", "tweedie_power"] | None = None  # its value turns on this
     undefined: tuple[Undefined, ...] = ()
+    no_interval: tuple[Undefined, ...] = ()
     # An interval needs enough rows of each of these kinds.
     rests_on: tuple[Term, ...] = ()
     # For a metric that averages over these kinds of row: one more could always be the worst or the best.

@@ -180,6 +180,9 @@ class _Group:
         holding = {term: self.holding[term.of(predictor)] for term in (t.CASES, *metric.rests_on)}
         if reason := reliability.too_few(self.spread.units[self.at], holding, self.plan.unit):
             return reason
+        for case in metric.no_interval:
+            if case.when(View(self.plan.setting, self.totals, predictor)):
+                return case.reason
         squared = reliability.squared_term(metric, self.plan.setting)
         return self.too_heavy(squared.of(predictor)) if squared else None
 

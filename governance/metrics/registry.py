@@ -54,6 +54,10 @@ NO_DEVIANCE = Undefined(
     "Tweedie deviance needs predictions above zero, and amounts of zero or more (above zero from power 2)",
     lambda total: total[t.OUTSIDE_DEVIANCE] > 0,
 )
+CERTAINTY = Undefined(
+    "some probabilities are exactly 0 or 1, where one miss has no bounded cost; require brier instead",
+    lambda total: total[t.CERTAIN] > 0,
+)
 
 BOTH_CLASSES = (t.EVENTS, t.NON_EVENTS)
 CLASSES_AND_QUEUE = (*BOTH_CLASSES, t.QUEUED)
@@ -199,6 +203,7 @@ _DECLARED = (
         formula=lambda total: total[t.LOG_LOSS] / total[t.CASES],
         better="lower",
         range=(0, inf),
+        no_interval=(CERTAINTY,),
         rests_on=BOTH_CLASSES,
         allowance=0.5,
     ),

@@ -138,10 +138,12 @@ CAPPED_SQUARED_ERROR = Term(
 BRIER_LOSS = Term(lambda rows: np.square(rows[EVENTS] - rows[PREDICTION]))
 
 
+_TINY = np.finfo(np.float64).eps  # scikit-learn's clip
+
+
 def _log_loss(rows: Rows) -> Floats:
     given_to_what_happened: Floats = np.abs(rows[NON_EVENTS] - rows[PREDICTION])
-    tiny = np.finfo(np.float64).eps  # scikit-learn's clip
-    return -np.log(np.clip(given_to_what_happened, tiny, 1 - tiny))
+    return -np.log(np.clip(given_to_what_happened, _TINY, 1 - _TINY))
 
 
 def _outside_deviance(rows: Rows) -> Floats:
@@ -173,6 +175,9 @@ def _saturated(rows: Rows) -> Floats:
 
 
 LOG_LOSS = Term(_log_loss)
+CERTAIN = Term(
+    lambda rows: ((rows[PREDICTION] <= _TINY) | (rows[PREDICTION] >= 1 - _TINY)).astype(np.float64)
+)
 OUTSIDE_DEVIANCE = Term(_outside_deviance)
 DEVIANCE = Term(_deviance)
 _OBSERVED_RATE = Term(lambda rows: rows.per_exposure(rows[OUTCOME]), shared=True)

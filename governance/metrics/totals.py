@@ -78,7 +78,7 @@ def formula_terms(metric: Metric, setting: t.Setting) -> list[t.Term]:
 def slots_of(metric: Metric, predictor: int, setting: t.Setting) -> list[t.Slot]:
     """Every total that the metric's value and slopes are made from."""
     recorder = _Recorder(setting)
-    for read in (metric.formula, *(case.when for case in metric.undefined)):
+    for read in (metric.formula, *(case.when for case in metric.undefined + metric.no_interval)):
         read(recorder)
     terms = list(recorder.seen)
     for part in [term.in_queue for term in terms if term.in_queue]:

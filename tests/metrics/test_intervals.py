@@ -160,3 +160,13 @@ def test_one_row_that_outweighs_its_kind_leaves_no_interval(role, metric, reason
     (found,) = [use.metrics[metric] for use in uses if metric in use.metrics]
     assert found.low is None
     assert reason in found.reason
+
+
+def test_a_certain_prediction_leaves_log_loss_without_an_interval():
+    frame = claims().assign(pred=lambda rows: (rows["pred"] / 3000).where(rows["pred"] > 300, 0))
+    found = assessed(frame, model={"output": "probability"}, uses={"review_queue": QUEUE}).uses[
+        "review_queue"
+    ]
+    assert "exactly 0 or 1" in found.metrics["log_loss"].reason
+    assert found.metrics["log_loss"].value > 0
+    assert found.metrics["brier"].high
