@@ -15,7 +15,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 import governance
-from benchmarks.claims import COST, claims, write_spec
+from benchmarks.claims import claims, write_spec
 from benchmarks.timing import header, row
 
 FILE_ROWS = 1_000_000
@@ -27,6 +27,7 @@ def session(folder):
         "spark.driver.memory": "1g",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.eventLog.enabled": "true",
@@ -70,23 +71,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20 * FILE_ROWS)
     rows = parser.parse_args().rows // FILE_ROWS * FILE_ROWS
-    header("Job", "Time", "Passes", "Shuffled bytes a row", "Sent to the driver", "Same as pandas")
+    header("Rows", "Time", "Passes", "Shuffled bytes a row", "Sent to the driver", "Same as pandas")
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch, "claims")
         data.mkdir()
         for part in range(rows // FILE_ROWS):
             claims(FILE_ROWS, seed=part).to_parquet(data / f"part-{part}.parquet")
-        jobs = {"Cost estimation": {"uses": {"cost_estimation": COST}}, "Both uses": {}}
-        unlike = []
-        for title, uses in jobs.items():
-            logs = Path(tempfile.mkdtemp(dir=scratch))
-            spec = write_spec(Path(scratch, "spec.yaml"), segments=["segment"], path="claims", **uses)
-            spark, start = session(logs), time.perf_counter()
-            found = governance.check(spec, engine="spark", tracking=False).to_dict()
-            seconds = time.perf_counter() - start
-            spark.stop()
-            unlike += differences(found, governance.check(spec, tracking=False).to_dict())
-            row(title, seconds, *work_done(next(logs.glob("local-*")), rows), "no" if unlike else "yes")
+        spec = write_spec(Path(scratch, "spec.yaml"), segments=["segment"], path="claims")
+        spark, start = session(scratch), time.perf_counter()
+        found = governance.check(spec, engine="spark", tracking=False).to_dict()
+        seconds = time.perf_counter() - start
+        spark.stop()
+        work = work_done(next(Path(scratch).glob("local-*")), rows)
+        unlike = list(differences(found, governance.check(spec, tracking=False).to_dict()))
+        row(f"{rows:,}", seconds, *work, "no" if unlike else "yes")
     sys.exit("\n".join(unlike) or 0)
 
 

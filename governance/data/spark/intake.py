@@ -76,7 +76,8 @@ def load_spark_sample(spec: Spec, data: Any, contracts: Sequence[Contract]) -> S
         id_at = next((role.at for role in plan.of_kind("id")), None)
         checks += enforce(bound, lambda each: on_spark.run(each, frame, styles, id_at), origin)
         table = typed.select(*(role.key for role in plan.roles if role.kind not in ("id", "extra")))
-        table = (table.where(sql.col(WEIGHT) > 0) if spec.data.weight else table).localCheckpoint()
+        table = table.where(sql.col(WEIGHT) > 0) if spec.data.weight else table
+        table = table.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY)
     finally:
         typed.unpersist()
     return judgement.sample(

@@ -19,6 +19,7 @@ _ON_THIS_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.serializer": "org.apache.spark.serializer.KryoSerializer",  # checkpoints are read many times
     "spark.log.level": "ERROR",
     "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
 }
