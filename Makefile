@@ -29,7 +29,7 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-test $(VENV)/installed-spark
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
 
-lint: $(VENV)/installed-lint $(VENV)/installed-spark
+lint: $(VENV)/installed-lint $(VENV)/installed-test $(VENV)/installed-spark
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
