@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from governance.engine.assessment import Assessment, Comparison, Remark
-from governance.errors import Problem, SpecError
+from governance.errors import GovernanceError, Problem, SpecError, as_problems
 from governance.evidence import refusal
 from governance.prose.review import Review, review_spec
 from governance.spec.model import Spec
@@ -49,10 +49,13 @@ def assess_each(
     reviews = [review_spec(spec) for spec in specs]
     if errors := [problem for review in reviews for problem in review.errors]:
         raise refusal(errors)
-    return [
-        _assess(spec, review, data, engine, predict, progress)
-        for spec, review in zip(specs, reviews, strict=True)
-    ]
+    try:
+        return [
+            _assess(spec, review, data, engine, predict, progress)
+            for spec, review in zip(specs, reviews, strict=True)
+        ]
+    except SystemExit as error:  # a model or a library that exits with 0 would end a pipeline as a pass
+        raise GovernanceError(*as_problems(error)) from error
 
 
 def _assess(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from governance import GovernanceError, check
 from governance.metrics.registry import METRICS
 from governance.version import VERSION
 from tests.support import QUEUE, ROOT, claims, governance, write_spec
@@ -74,6 +75,14 @@ def test_a_model_that_exits_with_0_does_not_pass():
         "check", write_spec(model={"uri": "model"}), "--predict", "--no-tracking", "--format", "json"
     )
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (2, "error")
+    with pytest.raises(GovernanceError, match="SystemExit"):
+        check("spec.yaml", predict=True, tracking=False)
+
+
+def test_a_suite_runs_under_python_dash_c():
+    script = "import governance, sys; print(governance.check(sys.argv[1], tracking=False).verdict)"
+    done = subprocess.run([sys.executable, "-c", script, ROOT / "specs" / "queue.yaml"], capture_output=True)
+    assert done.stdout == b"pass\n"
 
 
 def test_lint_reports_on_every_file_and_wrong_evidence_decides_the_code():

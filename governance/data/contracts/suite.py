@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from governance.data.contracts.contract import (
 from governance.data.faults import EXAMPLES, Example, Fault, Rows
 from governance.data.raw import Raw
 from governance.errors import DataError, suggestion
+from governance.imports import hidden
 
 _OURS = ("batch_id", "result_format", "catch_exceptions")  # how results come back is not the suite's to say
 _ON_TEXT = re.compile("regex|length|like_pattern|strftime|parseable|json_schema")
@@ -38,7 +40,8 @@ class Suite(Contract):
     def __post_init__(self) -> None:
         if problems := list(suite_rules.problems(self.file)):
             raise DataError(*problems)
-        with _quiet():
+        # It tries Spark Connect, which under `python -c` ends the process with 0 if gRPC is missing.
+        with _quiet(), hidden(*() if find_spec("grpc") else ["pyspark.sql.connect"]):
             from great_expectations.expectations.registry import list_registered_expectation_implementations
 
             known = list_registered_expectation_implementations()
