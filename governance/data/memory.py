@@ -15,7 +15,7 @@ from governance.data.threads import each
 from governance.errors import Problem, SpecError
 from governance.metrics.blocks import CLUSTER, OUTCOME, Block, Summary, Table, holds_codes
 
-BLOCK_ROWS = 100_000
+BLOCK_ROWS = 125_000
 _Result = TypeVar("_Result")
 Columns = Mapping[str, NDArray[Any]]
 

@@ -79,7 +79,7 @@ def _double_lift(population: Population, baseline: int) -> tuple[Band, ...]:
         """Rises with model over baseline, and stays finite where either is zero or less."""
         model, other = rows[t.PREDICTION], rows.of(baseline)[t.PREDICTION]
         ratio: Floats = (model - other) / np.maximum(np.abs(model) + np.abs(other), np.finfo(float).tiny)
-        return ratio.round(12)  # equal ratios must tie
+        return np.rint(ratio * 2**27)  # equal ratios must tie, and whole numbers sort fastest
 
     table, ladder = _ordered(population, t.Term(disagreement), decile_marks(population.exposure))
     return bands(population, table, _KEY, ladder, OBSERVED_AMOUNT, baseline)

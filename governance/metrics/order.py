@@ -71,7 +71,7 @@ class Run:
     def per_row(self, per_tie: list[Floats]) -> list[Floats]:
         if self._untied:
             return per_tie
-        tie_of_row = np.cumsum(self._opens[:-1]) - 1
+        tie_of_row = np.cumsum(self._opens[:-1].astype(np.intp)) - 1
         return [values.take(tie_of_row, mode="clip") for values in per_tie]
 
 
