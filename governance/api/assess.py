@@ -38,9 +38,9 @@ class Assessed:
         return row_table(self.spec, self.sample, use.queue.size if use and use.queue else None)
 
 
-def assess(spec: Spec, data: Any = None, *, engine: Engine = "pandas", predict: Predict = None) -> Assessment:
+def assess(spec: Spec, data: Any = None, *, predict: Predict = None) -> Assessment:
     """`predict=True` takes the predictions from `model.uri`; a callable stands in for that model."""
-    return assess_each([spec], data, engine, predict, silent)[0].assessment
+    return assess_each([spec], data, "pandas", predict, silent)[0].assessment
 
 
 def assess_each(

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from governance.data.cells.style import Conventions
 from governance.data.cells.text import decoded, is_number, is_text
 from governance.data.raw import Raw
+from governance.data.records import MIN_ROWS
 from governance.data.sources.opening import open_source
 from governance.errors import DataError, Problem, suggestion
 from governance.spec.names import Names, loose
 
 _MOST_GROUPS = 30
-_LEAST_ROWS_A_LABEL = 11  # a rarer label could point to a person
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _profile(name: str, values: pa.Array) -> ColumnProfile:
     countable = number or is_text(values.type)
     counts = pc.value_counts(present) if countable else pa.array([])
     few = counts.to_pylist() if 1 < len(counts) <= _MOST_GROUPS and len(counts) < len(present) else []
-    common = all(each["counts"] >= _LEAST_ROWS_A_LABEL for each in few)
+    common = all(each["counts"] >= MIN_ROWS for each in few)
     return ColumnProfile(
         name=name,
         is_number=number and len(present) > 0,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+MIN_ROWS = 11  # a figure or a label that rests on fewer could point to a person
+
 
 @dataclass(frozen=True)
 class DataCheck:

@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from governance import evidence, version
+from governance.data.records import MIN_ROWS
 from governance.data.sample import Sample
 from governance.engine import assessment as a
 from governance.engine.cost_detail import cost_detail
 from governance.engine.findings import copies, findings, profiles
 from governance.engine.measuring import Population, survey
-from governance.engine.privacy import MIN_ROWS, WITHHELD, unnamed_if_personal
+from governance.engine.privacy import WITHHELD, unnamed_if_personal
 from governance.engine.queue_detail import queue_detail
 from governance.engine.verdicts import judge_requirement
 from governance.errors import listed

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from governance.data.records import MIN_ROWS
 from governance.engine.charts import Band
 from governance.engine.measuring import Population, decile_marks
-from governance.engine.privacy import MIN_ROWS, spaced
+from governance.engine.privacy import spaced
 from governance.metrics import terms as t
 from governance.metrics.blocks import Block, Table
 from governance.metrics.declaration import Metric

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from governance.data.records import MIN_ROWS
 from governance.engine.assessment import RequirementResult
 from governance.engine.bands import OBSERVED_AMOUNT, bands
 from governance.engine.charts import AboveCap, Band, CostDetail, Decomposition, ErrorBin
 from governance.engine.measuring import Population, band_marks, decile_marks
-from governance.engine.privacy import MIN_ROWS, spaced
+from governance.engine.privacy import spaced
 from governance.engine.recalibration import decompose, discrimination
 from governance.metrics import terms as t
 from governance.metrics.blocks import WEIGHT, Block, Floats, Table, prediction_column

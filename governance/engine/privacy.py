@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from governance.data.records import MIN_ROWS
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates
 from governance.metrics.intervals import Estimate
 from governance.metrics.registry import METRICS
 from governance.metrics.totals import formula_terms
 
-MIN_ROWS = 11
 WITHHELD = (
     f"fewer than {MIN_ROWS} rows, so its figures are withheld; more rows or wider groups would settle it"
 )

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from governance.data.records import MIN_ROWS
 from governance.engine.assessment import RequirementResult
 from governance.engine.bands import OBSERVED_EVENTS, bands
 from governance.engine.charts import Band, Curve, Decomposition, QueueDetail, Ties
 from governance.engine.measuring import Population, band_marks, curve_sizes
-from governance.engine.privacy import MIN_ROWS, spaced
+from governance.engine.privacy import spaced
 from governance.engine.recalibration import decompose, discrimination
 from governance.metrics import terms as t
 from governance.metrics.blocks import Floats, prediction_column

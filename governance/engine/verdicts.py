@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from governance.data.records import MIN_ROWS
 from governance.engine.assessment import WORST_FIRST, Judgement, RequirementResult, worst
-from governance.engine.privacy import MIN_ROWS, WITHHELD
+from governance.engine.privacy import WITHHELD
 from governance.errors import listed
 from governance.metrics.declaration import Metric
 from governance.metrics.display import Scale, exact

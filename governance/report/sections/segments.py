@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from governance.data.records import MIN_ROWS
 from governance.engine.assessment import Assessment, GroupResult, RequirementResult, UseResult
-from governance.engine.privacy import MIN_ROWS
 from governance.metrics.declaration import Metric
 from governance.metrics.measurement import Measurement
 from governance.metrics.questions import AGGREGATE_BALANCE, Use
