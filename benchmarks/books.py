@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import header, row
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine.assess import assess_sample
 from governance.spec.load import load_spec
 from governance.table import blocks

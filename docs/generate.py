@@ -1,16 +1,36 @@
-"""Writes the files that come from the metric registry: `make generated`."""
+"""Writes the files that come from the declarations: `make generated`."""
 
+import json
 from pathlib import Path
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
 
 from governance.metrics.intervals import ALLOWANCES
 from governance.metrics.questions import QUESTIONS
 from governance.metrics.registry import answering
-from governance.spec.schema import json_schema
+from governance.spec.model import Spec
 from governance.uses import admitting
 from governance.wording import listed
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- generated -->\n"
+
+
+class _WithoutNulls(GenerateJsonSchema):
+    """An optional key is left out, never null."""
+
+    def nullable_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Any:
+        default = schema.get("default")
+        return self.generate_inner(schema["schema"]) | ({"default": default} if default else {})
+
+
+def json_schema() -> str:
+    schema = Spec.model_json_schema(schema_generator=_WithoutNulls)
+    return json.dumps({"$schema": _WithoutNulls.schema_dialect, **schema}, indent=2) + "\n"
 
 
 def metrics_table() -> str:

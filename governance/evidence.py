@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable
 
 from governance.assessment import Output
 from governance.errors import EvidenceError, GovernanceError, Problem, SpecError
+from governance.metrics.metric import Metric
 from governance.metrics.questions import QUESTIONS, RANKING, Question
-from governance.metrics.registry import METRICS, Metric, answering
+from governance.metrics.registry import METRICS, answering
 from governance.uses import USES, admitting
 from governance.wording import listed
 

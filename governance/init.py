@@ -14,17 +14,15 @@ import yaml
 
 from governance import evidence
 from governance.assessment import MIN_ROWS, PREDICTED_DECILE
-from governance.data.numbers import Conventions
-from governance.data.raw import Raw
+from governance.data.numbers import Conventions, Raw
 from governance.data.sources import open_source
 from governance.data.text import MISSING_MARKS, as_text, decoded, is_number, is_text
 from governance.errors import DataError, Problem, SpecError
 from governance.metrics.registry import METRICS
-from governance.spec.names import Names, loose
 from governance.spec.requirement import TESTS
-from governance.spec.values import read_metric
+from governance.spec.validation import read_metric
 from governance.uses import USES, Use
-from governance.wording import listed, suggestion
+from governance.wording import Names, listed, loose, suggestion
 
 _MOST_GROUPS = 30
 _PERSON = re.compile(r"\b(id|name|member|patient|person|claimant|customer|insured|policy|mrn|ssn)s?(id)?\b")

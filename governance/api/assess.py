@@ -18,7 +18,7 @@ from governance.wording import listed
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from governance.data.sample import Sample
+    from governance.data import Sample
 
 Engine = Literal["pandas", "spark"]
 EnvManager = Literal["local", "uv", "virtualenv"]

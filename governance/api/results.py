@@ -23,7 +23,7 @@ from governance.errors import (
 )
 from governance.metrics.registry import METRICS
 from governance.report.formats import render
-from governance.spec.values import read_metric, read_question
+from governance.spec.validation import read_metric, read_question
 
 if TYPE_CHECKING:
     import pandas as pd

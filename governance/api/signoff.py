@@ -38,7 +38,7 @@ from governance.mlflow_io.private import registered
 from governance.mlflow_io.registry import Registry, require_shared_tracking
 from governance.spec.load import GivenSpec, load_spec
 from governance.spec.model import Spec
-from governance.spec.values import read_metric
+from governance.spec.validation import read_metric
 from governance.wording import exact, listed
 
 MAX_NOTE = 2000

@@ -10,12 +10,12 @@ from governance import evidence
 from governance.approval.records import Asked, settings_of
 from governance.assessment import PREDICTED_DECILE, Criterion
 from governance.errors import Problem
-from governance.spec import values as v
+from governance.spec import validation as v
 from governance.spec.document import Document, Location
 from governance.spec.model import IntendedUse
 from governance.spec.requirement import Requirement, described, implied
 from governance.spec.rules import one_test, sound_limits
-from governance.spec.sections import Section
+from governance.spec.validation import Section
 from governance.uses import USES
 from governance.wording import listed
 

@@ -18,9 +18,9 @@ from governance.approval.keys import Passphrase, fingerprint, public_line, read_
 from governance.approval.records import Role, Signer, SigningKey
 from governance.errors import GateError, Problem, SpecError
 from governance.evidence import refusal
-from governance.spec import values as v
+from governance.spec import validation as v
 from governance.spec.document import Document, Location, read_document
-from governance.spec.sections import Section, validate
+from governance.spec.validation import Section, validate
 from governance.uses import USES
 from governance.wording import listed, suggestion
 

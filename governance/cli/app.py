@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import governance
-from governance.cli import assess, init, monitor, report, signoff
+from governance.cli import assess, init, signoff
 from governance.errors import Diagnostics, GovernanceError, Problem, as_problems
 
 # Click's class, which only some releases of typer export.
@@ -62,7 +62,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-for _command in (*assess.COMMANDS, init.init, *signoff.COMMANDS, *report.COMMANDS, *monitor.COMMANDS):
+for _command in (*assess.COMMANDS, init.init, *signoff.COMMANDS):
     app.command()(_guarded(_command))
 
 

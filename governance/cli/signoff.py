@@ -1,4 +1,4 @@
-"""The commands of sign-off and deployment: approve, revoke, promote, verify, history and inventory."""
+"""The commands for a registered model: sign-off, deployment, the report for the file, and monitoring."""
 
 import getpass
 import json
@@ -12,6 +12,7 @@ import typer
 
 import governance
 from governance.cli import assess
+from governance.cli.assess import Engine, EnvManager, Predict, emit
 from governance.errors import GateError
 
 Format = Annotated[Literal["text", "json"], typer.Option(help="What to print.")]
@@ -153,4 +154,73 @@ def _run(work: Callable[[], Any], format: str, *, events: bool = False) -> Any:
     return result
 
 
-COMMANDS = (approve, revoke, promote, verify, history, inventory)
+def report(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL_URI",
+            help="models:/NAME/NUMBER or models:/NAME@ALIAS; or, for a draft, an assessment.json.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The report, ending in .html or .docx.")],
+    use: Annotated[
+        str | None, typer.Option("--use", metavar="USE", help="The use. A draft without one covers them all.")
+    ] = None,
+    narrative: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your own text, as Markdown, text or Word. It is linted."),
+    ] = None,
+    policy: Policy = None,
+) -> None:
+    """Write the validation report for the file, from the evidence that was signed."""
+    from governance.api.report import write_report
+    from governance.report import plain
+
+    with redirect_stdout(sys.stderr):  # a library may print
+        found = write_report(source, out=out, use=use, narrative=narrative, policy=policy)
+    if found.warnings:
+        emit(plain.render(found), sys.stderr)
+    emit(f"Report: {out}", sys.stdout)
+
+
+def monitor(
+    model_uri: Model,
+    use: Use,
+    data: Annotated[str, typer.Option(metavar="FILE", help="The batch, with or without its outcomes.")],
+    period: Annotated[str, typer.Option(metavar="LABEL", help="Its label. One sent before is replaced.")],
+    key: Annotated[Path, typer.Option(metavar="FILE", help="A monitor's OpenSSH Ed25519 private key.")],
+    predict: Predict = False,
+    env_manager: EnvManager = "local",
+    engine: Engine = "pandas",
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the result and page here.")] = None,
+    policy: Policy = None,
+    format: Format = "text",
+) -> None:
+    """Hold a later batch to the approved spec. An alarm suspends the approval."""
+    from governance.api.monitor import monitor as run
+    from governance.monitoring.page import document
+    from governance.report.formats import render
+
+    with redirect_stdout(sys.stderr):  # a model or a library may print
+        result = run(
+            model_uri,
+            use=use,
+            data=data,
+            period=period,
+            key=key,
+            predict=predict,
+            engine=engine,
+            env_manager=env_manager,
+            out=out,
+            policy=policy,
+            passphrase=ask_passphrase,
+        )
+    as_json = format == "json"
+    emit(
+        json.dumps(result.to_dict(), indent=2) if as_json else render(document([result], brief=True), "text"),
+        sys.stdout,
+    )
+    raise typer.Exit(result.exit_code)
+
+
+COMMANDS = (approve, revoke, promote, verify, history, inventory, report, monitor)

@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from governance.data import schema
 from governance.data.digest import ID
-from governance.data.faults import EXAMPLES, Example, Fault, Mask, Rows, added
+from governance.data.faults import EXAMPLES, Example, Fault, Largest, Mask, Rows, added
 from governance.data.labels import MAX_QUEUES, MAX_SPELLINGS, Groups, Spellings, class_of, is_blank
-from governance.data.numbers import Cause
+from governance.data.numbers import Cause, Raw
 from governance.data.plan import NUMBER_KINDS, Plan, Role
-from governance.data.raw import Raw
 from governance.data.text import as_text, buffers, lengths
-from governance.data.totals import Largest
 from governance.table.blocks import OUTCOME, QUEUE, WEIGHT, prediction_column
 from governance.table.memory import each
 from governance.wording import exact

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from governance.data.digest import ID, Bucket, Indices, bucket_bits, hash_buckets, row_keys
 from governance.data.faults import Fault, Origin, Rows, rows_phrase
 from governance.data.judgement import repeated_ids
-from governance.data.numbers import Clues, Style
+from governance.data.numbers import Clues, Raw, Style
 from governance.data.plan import Catalog, Plan
-from governance.data.raw import Raw
 from governance.data.sources.source import LaidOut, Source
 from governance.data.text import as_text, lengths
 from governance.errors import DataError, Problem

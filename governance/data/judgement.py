@@ -8,15 +8,13 @@ from functools import cached_property
 import pyarrow as pa
 
 from governance.assessment import DataCheck, Finding
-from governance.data import schema
+from governance.data import MAX_GROUPS, Sample, schema
 from governance.data.batch import Tally, most_spellings
 from governance.data.digest import combined
-from governance.data.faults import Fault, Origin, rows_phrase
+from governance.data.faults import Fault, Origin, rows_phrase, totals_row
 from governance.data.labels import MAX_QUEUES, Groups, class_of, group, is_numeral, queues
 from governance.data.numbers import Cause
 from governance.data.plan import Plan, Role
-from governance.data.sample import MAX_GROUPS, Sample
-from governance.data.totals import totals_row
 from governance.errors import DataError, Problem
 from governance.spec.model import Spec
 from governance.table.blocks import NEED, OUTCOME, QUEUE, WEIGHT, Table

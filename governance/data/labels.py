@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from governance.data.sample import MAX_GROUPS, MISSING_GROUP
+from governance.data import MAX_GROUPS, MISSING_GROUP
 from governance.data.text import DOTS, MISSING_MARKS, as_text
-from governance.spec.names import fold, tidy
+from governance.wording import fold, tidy
 
 MAX_SPELLINGS = 20 * MAX_GROUPS
 MAX_QUEUES = 200_000

@@ -9,15 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from governance.data import digest
+from governance.data import Sample, digest
 from governance.data.batch import Batch, Tally
-from governance.data.contracts import bind, digests, enforce, load_contracts
-from governance.data.contracts.contract import Bound, Contract, Result
+from governance.data.contracts import Bound, Contract, Result, bind, digests, enforce, load_contracts
 from governance.data.faults import Fault, Origin
 from governance.data.gathering import Ids, gather
 from governance.data.judgement import Judgement
 from governance.data.plan import Catalog, Plan, roles_of
-from governance.data.sample import Sample
 from governance.data.schema import load_pandera
 from governance.data.sources import library_of, open_source
 from governance.data.sources.source import Header

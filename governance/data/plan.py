@@ -15,9 +15,8 @@ from governance.data.sources.source import Header
 from governance.data.text import TEXT
 from governance.errors import DataError, Problem
 from governance.spec.model import Spec
-from governance.spec.names import Names, loose
 from governance.table import blocks
-from governance.wording import listed, nearest, suggestion
+from governance.wording import Names, listed, loose, nearest, suggestion
 
 Kind = Literal[
     "amount",

@@ -14,9 +14,8 @@ from governance.data.plan import Plan
 from governance.data.sources.columnar import from_pandas
 from governance.errors import DataError, GovernanceError, Problem
 from governance.spec.model import Predictor, Spec
-from governance.spec.names import Names, fold, loose
 from governance.table import blocks
-from governance.wording import listed
+from governance.wording import Names, fold, listed, loose
 
 # MLflow quotes the table before the cause. These causes name a column and its types, and no value.
 _QUOTED_TABLE = re.compile(r"Failed to enforce schema of data .* Error: ", re.S)

@@ -12,21 +12,21 @@ import numpy as np
 from governance import assessment as a
 from governance import evidence, version
 from governance.assessment import MIN_ROWS, PREDICTED_DECILE, SHOWN_CONFIDENCE, Measurement
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine import findings
-from governance.engine.advice import with_next_step
 from governance.engine.bands import Order, bands, has_rates, need_by_score, observed_metric, ordered
+from governance.engine.caveats import unproven, with_next_step
 from governance.engine.cost_detail import CAP_TOTALS, cost_detail, double_lift_key
 from governance.engine.groupings import Grouping, Splitter
 from governance.engine.measuring import Survey, survey
 from governance.engine.queue_detail import queue_detail
 from governance.engine.reference import reference
 from governance.engine.segments import Split, balance_metric
-from governance.engine.unproven import unproven
 from governance.engine.verdicts import Judge
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
-from governance.metrics.registry import METRICS, OBSERVED_LOAD, Metric
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS, OBSERVED_LOAD
 from governance.spec.model import Predictor, Spec
 from governance.spec.requirement import Requirement
 from governance.table.blocks import Floats

@@ -23,13 +23,13 @@ from governance.assessment import (
     Judgement,
     UseComparison,
 )
+from governance.data import Sample
 from governance.data.faults import Fault, Rows, added
-from governance.data.sample import Sample
 from governance.engine.measuring import survey
 from governance.engine.verdicts import Test
 from governance.errors import DataError, Problem
 from governance.metrics.estimation import Figure
-from governance.metrics.registry import Metric
+from governance.metrics.metric import Metric
 from governance.spec.document import Location
 from governance.spec.model import Spec
 from governance.table.blocks import (

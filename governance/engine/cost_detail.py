@@ -8,9 +8,8 @@ import numpy as np
 
 from governance.assessment import MIN_ROWS, AboveCap, Band, CostDetail, ErrorBin, RequirementResult
 from governance.engine import privacy
-from governance.engine.bands import Order
+from governance.engine.bands import Order, decompose, discrimination
 from governance.engine.measuring import Survey, band_marks
-from governance.engine.recalibration import decompose, discrimination
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates
 from governance.metrics.intervals import hill_index, tail_of

@@ -8,15 +8,15 @@ from functools import cached_property
 from governance.assessment import BLOCKING, SHOWN_CONFIDENCE, Criterion, Finding, Measurement, Output
 from governance.engine.columns import Profile, copied_outcomes, filler, profiles, trend
 from governance.engine.cost_detail import ABOVE_CAP
-from governance.engine.counts import shown_to_miss
 from governance.engine.measuring import Survey
 from governance.engine.repeats import copied_share
 from governance.engine.segments import Split, balance_metric, excludes, over_all
-from governance.engine.verdicts import Test, few_of
+from governance.engine.verdicts import Test, few_of, shown_to_miss
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.intervals import MIN_PEOPLE
-from governance.metrics.registry import METRICS, Metric
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS
 from governance.spec.model import Spec
 from governance.spec.requirement import by_chance, easy_mark
 from governance.table.blocks import prediction_column

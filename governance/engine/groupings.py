@@ -15,8 +15,8 @@ from governance.engine.measuring import Survey
 from governance.metrics import terms as t
 from governance.metrics.ranking import Quantiles
 from governance.metrics.registry import OBSERVED_AMOUNT
-from governance.spec.names import loose
 from governance.table.blocks import CLUSTER, Block, Floats, group_column
+from governance.wording import loose
 
 MOST_NAMED = 3  # of a column's small groups; more, and it may be a column of names
 Codes = Callable[[Block], NDArray[Any]]

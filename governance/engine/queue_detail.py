@@ -15,8 +15,8 @@ from governance.assessment import (
     RequirementResult,
     Ties,
 )
+from governance.engine.bands import decompose, discrimination
 from governance.engine.measuring import Curves, Survey, band_marks
-from governance.engine.recalibration import decompose, discrimination
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.queues import TALLIES, Tie

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from governance.assessment import SMALL_GROUPS, Reference
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine.bands import has_rates
 from governance.spec.model import Spec
 from governance.table import blocks

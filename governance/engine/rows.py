@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine.measuring import with_queue
 from governance.files import replacing
 from governance.spec.model import Spec

@@ -20,8 +20,9 @@ from governance.engine.measuring import Survey
 from governance.errors import DataError
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
+from governance.metrics.metric import Metric
 from governance.metrics.questions import AGGREGATE_BALANCE
-from governance.metrics.registry import METRICS, Metric
+from governance.metrics.registry import METRICS
 from governance.metrics.totals import formula_terms
 from governance.spec.model import Spec
 from governance.uses import USES

@@ -12,8 +12,8 @@ from governance.metrics import intervals
 from governance.metrics import terms as t
 from governance.metrics.influence import Moments, moments
 from governance.metrics.intervals import ALLOWANCES, UNBOUNDED, Estimate, Ratio, Uncertain
+from governance.metrics.metric import Metric
 from governance.metrics.questions import Question
-from governance.metrics.registry import Metric
 from governance.metrics.totals import (
     Slopes,
     View,

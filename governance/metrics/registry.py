@@ -1,12 +1,12 @@
 """Every metric, declared once. Specs, prose checks, the engine, reports and docs all read this."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
-from typing import Any, Literal, Protocol
+from typing import Any
 
 from governance.metrics import terms as t
+from governance.metrics.metric import AMOUNTS, Metric, Need, Totals, Undefined
 from governance.metrics.questions import (
     AGGREGATE_BALANCE,
     DOLLAR_ACCURACY,
@@ -16,67 +16,8 @@ from governance.metrics.questions import (
     Question,
 )
 
-Need = Literal["amounts", "threshold", "economics", "large_loss_cap", "large_loss_load", "need"]
-SettingKey = Literal["capacity", "large_loss_cap", "large_loss_load", "tweedie_power"]
 BOTH_CLASSES = (t.EVENTS, t.NON_EVENTS)
 CLASSES_AND_QUEUE = (*BOTH_CLASSES, t.QUEUED)
-AMOUNTS = (t.NON_ZERO, t.EXPOSURE)
-
-
-class Totals(Protocol):
-    """Weighted totals, by term. Formulas use arithmetic alone, so that they can be differentiated."""
-
-    @property
-    def setting(self) -> t.Setting: ...
-
-    def __getitem__(self, term: t.Term) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Undefined:
-    """A case in which a metric has no value, or no interval."""
-
-    reason: str
-    when: Callable[[Totals], Any]
-
-
-@dataclass(frozen=True)
-class Metric:
-    """A formula over totals, and the one question that it answers. It has a row in `intervals.ALLOWANCES`."""
-
-    name: str
-    title: str
-    question: Question
-    sentence: str
-    formula: Callable[[Totals], Any]
-    better: Literal["higher", "lower", "closer"]
-    unit: Literal["number", "share", "times", "money"] = "number"
-    range: tuple[float, float] = (-inf, inf)
-    ideal: float = 0.0  # what "closer" is measured from
-    other_names: tuple[str, ...] = ()
-    needs: tuple[Need, ...] = ()  # of the spec
-    settings: tuple[SettingKey, ...] = ()  # its value turns on these
-    undefined: tuple[Undefined, ...] = ()
-    no_interval: tuple[Undefined, ...] = ()
-    # An interval needs enough rows of each of these kinds.
-    rests_on: tuple[t.Term, ...] = ()
-    # For a metric that averages over these kinds of row: one more could always be the worst or the best.
-    share_of: tuple[t.Term, ...] = ()
-    # The per-row loss, if a heavy tail can make its variance infinite and so rule out an interval.
-    loss: t.Term | None = None
-    twin: str | None = None  # the plain metric that this is, on the amounts that `capping` gives
-    capping: t.Capping = t.Capping.NONE
-
-    @property
-    def rests_on_cap(self) -> bool:
-        """Whether its interval keeps room for losses at the cap. An order has `share_of` for that."""
-        return "large_loss_cap" in self.needs and self.question is not RANKING
-
-    def kinds(self, setting: t.Setting) -> tuple[t.Term, ...]:
-        """`rests_on`, in that setting. With no queue, an order of amounts has no need of events."""
-        if self.question is not RANKING or setting.queues or not setting.amount_target:
-            return self.rests_on
-        return (*self.rests_on, t.EXPOSURE) if "threshold" in self.needs else AMOUNTS
 
 
 def _pairs(total: Totals) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from governance.metrics import terms as t
 from governance.metrics.intervals import expected_if_absent
-from governance.metrics.registry import Metric
+from governance.metrics.metric import Metric
 from governance.table import blocks
 from governance.table.blocks import Block, Floats, Table
 from governance.table.memory import by_code

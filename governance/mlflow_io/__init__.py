@@ -1,1 +1,25 @@
-"""All that touches MLflow: tracking, the registry, the governed store, the evaluator and model files."""
+"""All that touches MLflow: tracking, the registry, the governed store, the evaluator and model files.
+
+Every MLflow client loads this module for its entry point, so it imports nothing until that is called.
+"""
+
+
+def governed_store(store_uri: str, tracking_uri: str | None = None) -> object:
+    import mlflow
+    from mlflow import environment_variables
+    from mlflow.exceptions import MlflowException
+
+    from governance.mlflow_io.private import GOVERNED_STORE_MLFLOW
+
+    # A later MLflow may write in a way that the gate does not cover.
+    if ".".join(mlflow.__version__.split(".")[:2]) not in GOVERNED_STORE_MLFLOW:
+        raise MlflowException(
+            f"The governed registry is tested on MLflow {', '.join(GOVERNED_STORE_MLFLOW)} only, and this is "
+            f"{mlflow.__version__}. Install 'mlflow~={GOVERNED_STORE_MLFLOW[-1]}.0' where it runs. "
+            "Clients that reach it through a server may keep their own version."
+        )
+    from governance.mlflow_io.governed_store import GovernedStore, GovernedWorkspaceStore
+
+    has_workspaces = environment_variables.MLFLOW_ENABLE_WORKSPACES.get()  # type: ignore[no-untyped-call]
+    kind = GovernedWorkspaceStore if has_workspaces else GovernedStore
+    return kind(store_uri.partition("+")[2], tracking_uri)

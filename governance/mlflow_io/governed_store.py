@@ -13,7 +13,6 @@ from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import PERMISSION_DENIED
 
 from governance.approval import history
-from governance.approval.digest import digest_of
 from governance.approval.gate import CLOCK_SLACK, PRODUCTION, Gate, Place, day, now, places_of
 from governance.approval.history import Event
 from governance.approval.policy import CALLERS_POLICY, VARIABLE, Policy, find_policy
@@ -21,7 +20,7 @@ from governance.approval.records import PREFIX, Dossier, MonitoringResult, Recor
 from governance.errors import DataError, GovernanceError
 from governance.mlflow_io import private
 from governance.mlflow_io.connection import local_user
-from governance.mlflow_io.model_files import current_digest, reading, scratch
+from governance.mlflow_io.model_files import current_digest, digest_of, reading, scratch
 from governance.mlflow_io.private import PROMPT_TAG
 from governance.wording import listed
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from governance.assessment import MIN_ROWS, SMALL_GROUPS, Reference
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine.reference import Spread, spread
 from governance.monitoring.result import Share, Shift
 from governance.spec.model import Spec

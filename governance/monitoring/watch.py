@@ -17,7 +17,7 @@ from governance.assessment import (
     Measurement,
     RequirementResult,
 )
-from governance.data.sample import Sample
+from governance.data import Sample
 from governance.engine.assess import assess_sample
 from governance.errors import DataError, Problem
 from governance.metrics.influence import SKETCH_SIZE

@@ -10,8 +10,9 @@ from enum import Enum, auto
 
 from governance.evidence import STABILITY
 from governance.metrics import questions as q
+from governance.metrics.metric import Metric
 from governance.metrics.questions import Question
-from governance.metrics.registry import METRICS, Metric
+from governance.metrics.registry import METRICS
 from governance.prose.tagging import Pattern, Token
 
 _SAME_CLAUSE = "[^ COMMA STOP BAR BUT SO BECAUSE SHOW COLON EACH METRIC INPUT]"

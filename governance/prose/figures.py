@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from governance.metrics.registry import METRICS, Metric
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS
 from governance.prose.assertions import Mention
 from governance.prose.sentences import Text
 from governance.prose.tagging import Pattern

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from governance.evidence import STABILITY
+from governance.metrics.metric import Metric
 from governance.metrics.questions import PROBABILITY_ACCURACY, Question
-from governance.metrics.registry import Metric
 from governance.prose.assertions import SHARES, Assertion, Form, Mention
 from governance.prose.figures import read_figure
 from governance.prose.sentences import DENIED, DISOWNED, Section, Sentence, Text

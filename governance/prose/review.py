@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from governance import evidence
 from governance.errors import Problem, SpecError
-from governance.metrics.display import figure
+from governance.metrics.metric import figure
 from governance.metrics.questions import DOLLAR_ACCURACY
 from governance.metrics.registry import answering
 from governance.prose.figures import Quote, quotes, says_percent_accurate

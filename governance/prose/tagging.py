@@ -11,7 +11,8 @@ from functools import cache
 from itertools import product
 
 from governance.evidence import STABILITY
-from governance.metrics.registry import METRICS, Metric, find_metric
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS, find_metric
 from governance.prose import lexicon
 
 _TAGS = (*lexicon.WORDS, "METRIC", "EVERYDAY", "NUMBER", "PERCENT", "MONEY")

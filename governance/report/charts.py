@@ -11,7 +11,7 @@ from governance.assessment import Measurement
 from governance.report.plain import short
 
 if TYPE_CHECKING:
-    from governance.metrics.display import Scale
+    from governance.metrics.metric import Scale
 
 Values = Sequence[float | None]
 Span = tuple[float, float]

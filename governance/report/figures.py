@@ -17,7 +17,7 @@ from governance.assessment import (
     UseResult,
     UseSettings,
 )
-from governance.metrics.display import NO_INTERVAL, NO_VALUE, Scale
+from governance.metrics.metric import NO_INTERVAL, NO_VALUE, Scale
 from governance.metrics.registry import METRICS
 from governance.report.charts import PENS, Points, Series, Strips
 from governance.report.outline import Block, Cell, Figure, Folded, Table, headers, notes, numeric, strip

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from governance.assessment import Assessment, Curve, QueueDetail, UseResult
-from governance.metrics.display import NO_VALUE
+from governance.metrics.metric import NO_VALUE
 from governance.report import charts, figures
 from governance.report.charts import PENS, PERFECT, RANDOM, Lines, Mark, Pen, Series, Values
 from governance.report.figures import cases, percent, round_percent, scale_of, typed_money

@@ -14,7 +14,7 @@ from governance.evidence import refusal
 from governance.spec.document import Document, from_mapping, parse_document, read_document
 from governance.spec.model import Spec
 from governance.spec.rules import rules
-from governance.spec.sections import validate
+from governance.spec.validation import validate
 
 GivenSpec = str | os.PathLike[str] | Mapping[str, Any]
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")

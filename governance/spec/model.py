@@ -8,11 +8,12 @@ from pydantic import Field, PrivateAttr, create_model, model_validator
 
 from governance import evidence
 from governance.assessment import Criterion, Output
-from governance.metrics.registry import METRICS, Metric
-from governance.spec import values as v
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS
+from governance.spec import validation as v
 from governance.spec.document import Document
 from governance.spec.requirement import Requirement
-from governance.spec.sections import Section
+from governance.spec.validation import Section
 from governance.uses import USES
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pydantic import Field
 
 from governance.assessment import Criterion
-from governance.metrics.display import Scale
-from governance.metrics.registry import METRICS, Metric
-from governance.spec import values as v
-from governance.spec.sections import Section
+from governance.metrics.metric import Metric, Scale
+from governance.metrics.registry import METRICS
+from governance.spec import validation as v
+from governance.spec.validation import Section
 from governance.wording import listed
 
 TESTS = ("at_least", "at_most", "between", "beats", "no_worse_than")

@@ -12,14 +12,14 @@ from typing import Any
 from governance import evidence
 from governance.assessment import PREDICTED_DECILE
 from governance.errors import Problem
-from governance.metrics.registry import METRICS, Metric
+from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS
 from governance.spec.document import Document, Location
 from governance.spec.model import Predictor, Spec, Statement
-from governance.spec.names import loose
 from governance.spec.numbers import is_other_currency
 from governance.spec.requirement import TESTS, Requirement, by_chance, easy_mark, is_proportion
 from governance.uses import USES, admitting
-from governance.wording import exact, listed, nearest, suggestion
+from governance.wording import exact, listed, loose, nearest, suggestion
 
 Found = Iterator[Problem]
 MAX_BASELINES = 20

@@ -21,10 +21,10 @@ from typer.testing import CliRunner
 
 import governance
 from governance.api.archive import kept_evidence
-from governance.approval.digest import digest_of
 from governance.approval.keys import public_line
 from governance.approval.records import kind_of, seal, unseal
 from governance.cli.app import app
+from governance.mlflow_io.model_files import digest_of
 from tests.support import ROOT, write_spec
 
 KEYS = {

@@ -20,9 +20,8 @@ from mlflow.exceptions import MlflowException
 import governance
 from governance.approval.history import JOURNAL_TAG
 from governance.approval.records import APPROVAL, Signer, VersionId, kind_of
+from governance.mlflow_io import governed_store, private
 from governance.mlflow_io import governed_store as store
-from governance.mlflow_io import private
-from governance.mlflow_io.store_plugin import governed_store
 from tests.approval.sites import (
     COST,
     GOVERNED,

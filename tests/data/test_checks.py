@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from governance.data.sample import MISSING_GROUP
+from governance.data import MISSING_GROUP
 from tests.data.support import EVENT, labels, load, refusal, refusals, values
 from tests.support import QUEUE, claims, governance, write_spec
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from governance.assessment import Measurement, worst
 from governance.errors import Diagnostics, Problem
-from governance.metrics.display import Scale
+from governance.metrics.metric import Scale
 from governance.metrics.registry import METRICS
 from governance.report.formats import metrics_table, render
 from governance.report.page import render_page

@@ -8,10 +8,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from docs.generate import json_schema
 from governance import EvidenceError, SpecError
 from governance.spec.load import load_spec
 from governance.spec.numbers import parse_number
-from governance.spec.schema import json_schema
 from tests.support import ROOT
 
 SPEC = """\

@@ -18,11 +18,11 @@ def reaches_every_output(name):
     from typer.testing import CliRunner
 
     import governance
+    from docs.generate import json_schema
     from governance.approval.keys import public_line
     from governance.approval.policy import load_policy
     from governance.cli.app import app
     from governance.report.formats import render
-    from governance.spec.schema import json_schema
 
     use = uses.USES[name]
     section = QUEUE if use.has_queue else COST

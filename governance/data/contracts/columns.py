@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from governance.data.contracts.contract import ContractFile
+from governance.data.contracts import ContractFile
 from governance.data.labels import iso_days
-from governance.data.raw import Raw, nullable_text, retyped
+from governance.data.numbers import Raw, nullable_text, retyped
 from governance.data.text import MISSING_MARKS, TEXT, as_text, decoded, is_text
 from governance.errors import DataError
 

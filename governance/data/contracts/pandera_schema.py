@@ -13,15 +13,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from governance.data.contracts import Bound, Contract, ContractFile, Result
 from governance.data.contracts.columns import Demand, comparable, family, series, typed
-from governance.data.contracts.contract import Bound, Contract, ContractFile, Result
 from governance.data.faults import Fault, Rows
-from governance.data.raw import Raw
+from governance.data.numbers import Raw
 from governance.data.schema import failures, load_pandera
 from governance.errors import DataError, Problem
 from governance.spec.document import Location
-from governance.spec.names import loose
-from governance.wording import listed, suggestion
+from governance.wording import listed, loose, suggestion
 
 ROW_NUMBER = "(row number)"  # stands for an index with no name
 Repeats = Callable[[list[str]], Fault]

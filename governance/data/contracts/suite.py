@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from governance.data.contracts import Bound, Contract, ContractFile, Result
 from governance.data.contracts.columns import Demand, comparable, family, series, typed
-from governance.data.contracts.contract import Bound, Contract, ContractFile, Result
 from governance.data.faults import EXAMPLES, Example, Fault, Rows
-from governance.data.raw import Raw
+from governance.data.numbers import Raw
 from governance.errors import DataError, Problem
 from governance.imports import hidden
 from governance.wording import suggestion

@@ -17,7 +17,7 @@ from governance.data.faults import MAX_ROWS_IN_MEMORY, too_large
 from governance.data.sources.source import Header, Source, unreadable
 from governance.data.text import TEXT, contiguous, from_cells
 from governance.errors import GovernanceError
-from governance.spec.names import Names
+from governance.wording import Names
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,11 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from governance.data import totals
-from governance.data.faults import MAX_COLUMNS, Example, Fault, Mask, Origin, first_line, too_large
+from governance.data.faults import (
+    MAX_COLUMNS,
+    Example,
+    Fault,
+    Mask,
+    Origin,
+    first_line,
+    labelled_totals,
+    too_large,
+    totals_row,
+)
 from governance.errors import DataError, Problem
-from governance.spec.names import Names, loose
 from governance.table.blocks import Floats
+from governance.wording import Names, loose
 
 
 @dataclass(frozen=True)
@@ -133,8 +142,8 @@ class LaidOut(Source):
             if any(cells[at].strip() for at in numbers) and not any(map(is_figure, cells)):
                 message = "This looks like a row of units or a second header. Remove it."
                 raise DataError(self.origin.problem("units-row", message, Fault(1, (self._example(0),))))
-        for row in totals.labelled(columns, self.cells):
-            raise DataError(totals.totals_row(self.origin, self._example(row)))
+        for row in labelled_totals(columns, self.cells):
+            raise DataError(totals_row(self.origin, self._example(row)))
 
     def _example(self, row: int) -> Example:
         return Example(row, value=", ".join(self.cells(row)))

@@ -24,8 +24,7 @@ from governance.data.sources.source import (
 )
 from governance.data.text import from_cells
 from governance.errors import DataError, Problem
-from governance.spec.names import Names
-from governance.wording import listed, suggestion
+from governance.wording import Names, listed, suggestion
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)([0-9]+)"')
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)([0-9]+)"[^>/]*+>')

@@ -10,12 +10,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import DecimalType, DoubleType, FloatType, StringType, StructField, StructType
 
-from governance.data.contracts.contract import Bound, Contract, Result
+from governance.data.contracts import Bound, Contract, Result
 from governance.data.contracts.pandera_schema import PanderaSchema
 from governance.data.contracts.suite import Suite, condition_columns, conditions
 from governance.data.faults import EXAMPLES, Example, Fault, Rows
-from governance.data.numbers import Style
-from governance.data.raw import Raw
+from governance.data.numbers import Raw, Style
 from governance.data.text import as_text, contiguous
 from governance.errors import Problem
 from governance.table.parts import Parts

@@ -19,15 +19,14 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import NumericType, StructType
 
 from governance.data.batch import Batch, Tally
-from governance.data.contracts.contract import Bound, Contract, Result
+from governance.data.contracts import Bound, Contract, Result
 from governance.data.digest import ID, Indices, bucket_bits, bucket_numbers, hash_buckets, row_keys
 from governance.data.faults import Fault, Origin, added
 from governance.data.gathering import Ids, Mismatch, match, read_part, styles_of
 from governance.data.judgement import Judgement
 from governance.data.labels import Groups
-from governance.data.numbers import Style
+from governance.data.numbers import Raw, Style
 from governance.data.plan import Catalog, Plan, roles_of
-from governance.data.raw import Raw
 from governance.data.sources import open_source
 from governance.data.sources.source import Header, Source
 from governance.data.spark import is_other_file, open_frame, session_for
