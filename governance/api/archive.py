@@ -215,7 +215,11 @@ def kept_evidence(uri: str, *, use: str, policy: PolicyPath = None) -> Iterator[
     registry = Registry.for_records(rules)
     gate = Gate(rules, Dossier.of(registry.version(uri)))
     if not (basis := gate.basis(use)):
-        gate.require_use(use)
+        message = (
+            f"{gate.dossier.model.uri} is not approved for {use}, so no evidence is kept with it.\n"
+            "To file a refusal, give 'governance report' the assessment.json that approve --out wrote."
+        )
+        raise GateError(Problem("not-approved", message))
     if not (evidence := next((each.evidence for each in reversed(basis) if each.evidence), None)):
         message = (
             f"No evidence was kept with the approval of {gate.dossier.model.uri} for {use}, "

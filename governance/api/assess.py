@@ -90,7 +90,7 @@ def assess(spec: Spec, intake: Intake, progress: Progress = silent) -> Assessed:
             baselines={name: ready.digests[at] for name, at in numbers.items() if at in ready.digests},
             documents=review.digests,
         ),
-        warnings=remarks([*ready.warnings, *review.warnings, *review.misquoted(every_value(found))]),
+        warnings=remarks([*ready.warnings, *review.warnings, *review.misquoted(found)]),
         quotations=remarks(review.quotations),
     )
     return Assessed(ready.spec, ready.sample, assessment)
@@ -235,18 +235,6 @@ def _naming(uris: dict[str, str]) -> Iterator[None]:
 
 def remarks(problems: Sequence[Problem]) -> tuple[Remark, ...]:
     return tuple(Remark(each.code, each.message, each.file, each.line) for each in problems)
-
-
-def every_value(assessment: Assessment) -> dict[str, list[float]]:
-    """By metric: the model's value first, then the baselines' and the groups'."""
-    values: dict[str, list[float]] = {}
-    for use in assessment.uses.values():
-        groups = [group.metrics for column in use.segments.values() for group in column.values()]
-        for metrics in (use.metrics, *(baseline.metrics for baseline in use.baselines.values()), *groups):
-            for name, measured in metrics.items():
-                if measured.value is not None:
-                    values.setdefault(name, []).append(measured.value)
-    return values
 
 
 def compare_each(

@@ -116,6 +116,8 @@ def _is_one(given: object) -> bool:
 
 
 def _flattened(given: Sequence[Any]) -> list[GivenSpec]:
+    if any(hasattr(each, "columns") for each in given):
+        raise SpecError(Problem("bad-call", "A table was given as a spec. Pass it as data=."))
     return [spec for each in given for spec in ([each] if _is_one(each) else each)]
 
 

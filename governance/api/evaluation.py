@@ -47,7 +47,13 @@ def evaluate(
             raise evidence.refusal(problems)
         predict = _predictor(spec, model, predictions) or bool(evaluator_config.get("predict"))
         manager = evaluator_config.get("env_manager", "local")
-        assessed = assess(spec, Intake(_frame(dataset, run_id), predict=predict, env_manager=manager))
+        try:
+            assessed = assess(spec, Intake(_frame(dataset, run_id), predict=predict, env_manager=manager))
+        except DataError as error:
+            if not callable(predict) or error.problems[0].code != "predict":
+                raise
+            hint = "Name the model in model.uri, and it gets the types and categories of its training."
+            raise DataError(*error.problems, Problem("predict", hint)) from error.__cause__
         assessment, _files = destination.publish(assessed.assessment, [assessed.spec])
     client, holder = mlflow.MlflowClient(), assessment.mlflow.run_id if assessment.mlflow else run_id
     metrics = {key: value for key, value in metric_values(assessment).items() if key.startswith(f"{use}/")}

@@ -86,7 +86,6 @@ def _signed(uri: str, use: str | None, policy: str | PathLike[str] | None) -> tu
 
 
 def _narrative(path: Path, assessment: Assessment, uses: Sequence[str]) -> tuple[list[Block], Diagnostics]:
-    from governance.api.assess import every_value
     from governance.prose.reading import set_aside
     from governance.prose.review import review_file, review_passages
 
@@ -102,7 +101,7 @@ def _narrative(path: Path, assessment: Assessment, uses: Sequence[str]) -> tuple
     shown, _ = set_aside(_passages(blocks, str(path)))
     if errors := review.errors or review_passages(shown, cost_model=cost_model).errors:
         raise evidence.refusal(errors)
-    warnings = (*review.warnings, *review.misquoted(every_value(assessment)))
+    warnings = (*review.warnings, *review.misquoted(assessment))
     blocks += notes("Take note", (each.message for each in warnings), tone="caution")
     source = f"From {path.name}, which no signature covers. Its SHA-256 is {review.digests[str(path)]}."
     return [*blocks, Prose([], caption=source)], Diagnostics((), warnings, review.quotations)

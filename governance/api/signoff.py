@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from governance.api.outputs import PAGE
 from governance.approval.floors import shortfalls
 from governance.approval.gate import Gate, Grant, Place, now, places_of
 from governance.approval.history import NO_EVIDENCE, History, Inventory, read_history, take_inventory
@@ -112,7 +113,8 @@ def approve(
     findings, result = [each for each in assessment.findings if each.touches(use)], assessment.uses[use]
     acknowledged = {each.code: each.acknowledged for each in findings if each.acknowledged}
     _require_floors(loaded, use, shortfalls(rules.floors, use, asked, acknowledged))
-    waiver, signed_at = _waiver(assessment, use, excepted, reason, rules), now()
+    where = f"Report: {Path(out, PAGE)}" if out else f"The report is in the MLflow run {archive.run_id}."
+    waiver, signed_at = _waiver(assessment, use, excepted, reason, rules, where), now()
     longest = signed_at + terms.longest(excepted=bool(waiver))
     record = (ExceptedApproval if waiver else Approval)(
         model=dossier.model,
@@ -196,7 +198,10 @@ def verify(uri: str, *, use: str, policy: PolicyPath = None) -> Outcome:
 
 
 def load_model(uri: str, *, use: str, policy: PolicyPath = None) -> Any:
-    """The model as an MLflow pyfunc, verified for `use` and loaded from the very copy that was hashed."""
+    """The model as an MLflow pyfunc, verified for `use` and loaded from the very copy that was hashed.
+
+    A classifier that was approved on its probabilities gives those, as its `predict_proba` does.
+    """
     folder, copies = scratch(), []
 
     def copy(numbered: str) -> str:
@@ -204,8 +209,10 @@ def load_model(uri: str, *, use: str, policy: PolicyPath = None) -> Any:
         return copies[0].digest
 
     try:
-        _verify(uri, use, policy, copy)
-        model = load_pyfunc(copies[0].folder)
+        grant = _verify(uri, use, policy, copy).approved[0]
+        # Release 0.1.0, which kept no evidence, assessed whatever the pyfunc gave.
+        reproduced = grant.predictions == "reproduced" and grant.evidence is not None
+        model = load_pyfunc(copies[0].folder, as_assessed=reproduced)
     except BaseException:
         folder.cleanup()
         raise
@@ -229,7 +236,12 @@ def inventory(*, due_within: float | None = None, policy: PolicyPath = None) -> 
     rules = required(find_policy(policy))
     if due_within is not None and not due_within >= 0:
         raise _bad_call("due_within is a number of days, 0 or more.")
-    return take_inventory(*Registry.for_records(rules).contents(), rules, due_within)
+    registry = Registry.for_records(rules)
+    models, versions = registry.contents()
+    if not models:  # a scheduled job that looks in the wrong place would pass for ever
+        message = f"The registry at {registry.address} has no models. Set MLFLOW_TRACKING_URI to your own."
+        raise DataError(Problem("empty-registry", message))
+    return take_inventory(models, versions, rules, due_within)
 
 
 def _verify(uri: str, use: str, policy: PolicyPath, digest: Callable[[str], str]) -> Outcome:
@@ -350,9 +362,9 @@ def _last_moment(until: date | str | None, terms: Terms, *, excepted: bool) -> d
 
 
 def _waiver(
-    assessment: Assessment, use: str, excepted: list[str], reason: str, policy: Policy
+    assessment: Assessment, use: str, excepted: list[str], reason: str, policy: Policy, where: str
 ) -> Waiver | None:
-    """Raises unless the use passed, or did not pass only for what is excepted."""
+    """Raises unless the use passed, or missed only what is excepted. `where` leads to the report."""
     result = assessment.uses[use]
     unmet = [
         each for each in (*result.requirements, *result.screens) if each.verdict not in ("pass", "clear")
@@ -367,7 +379,7 @@ def _waiver(
     why = [f"{each.code}: {each.message}" for each in blocking]
     why += [f"{each.metric} {each.test}: {each.reason}" for each in unmet if each.metric not in excepted]
     if why or result.verdict != worst([*verdicts.values(), "pass"]):
-        why += ["No exception covers a blocking finding."] * bool(blocking and excepted)
+        why += ["No exception covers a blocking finding."] * bool(blocking and excepted) + [where]
         raise GateError(
             Problem(
                 "not-passed", "\n".join([f"{use} cannot be approved: its verdict is {result.verdict}.", *why])

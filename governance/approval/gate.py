@@ -71,6 +71,7 @@ class Grant:
     conditions: tuple[str, ...]
     acknowledged: dict[str, str]
     evidence: str | None  # the run that keeps it
+    unanswered_alarm: str | None = None  # the period of one that was lifted with no new data
 
     @property
     def sentence(self) -> str:
@@ -78,7 +79,16 @@ class Grant:
 
     @property
     def caveats(self) -> list[str]:
-        return caveats(self.exception, self.conditions, self.acknowledged)
+        return [*caveats(self.exception, self.conditions, self.acknowledged), *self.warnings]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.unanswered_alarm:
+            return []
+        return [
+            f"The alarm for {self.unanswered_alarm} was lifted on the same data that was approved before it, "
+            "which cannot show that its cause has gone."
+        ]
 
 
 def caveats(exception: Waiver | None, conditions: Iterable[str], acknowledged: dict[str, str]) -> list[str]:
@@ -227,6 +237,7 @@ class Gate:
         first = group[0]
         # A reviewer's later approval may be the shorter one, and its conditions hold all the same.
         alike = [each for each in self._counting[first.use] if each.series == first.series]
+        reasons = "; ".join(dict.fromkeys(each.exception.reason for each in alike if each.exception))
         return Grant(
             first.use,
             "approved with exception" if first.exception else "approved",
@@ -235,11 +246,26 @@ class Gate:
             first.digests.model_dump(exclude={"assessment"}),
             tuple(name for name in USES if any(name in each.conditions.declared_uses for each in group)),
             max(each.conditions.predictions for each in group),  # 'supplied' unless all reproduced them
-            first.exception,
+            first.exception and first.exception.model_copy(update={"reason": reasons}),
             tuple(dict.fromkeys(text for each in alike for text in each.stipulations)),
             {code: reason for each in group for code, reason in each.acknowledged.items()},
             _evidence_run(group),
+            self._unanswered_alarm(first),
         )
+
+    def _unanswered_alarm(self, approval: Approval) -> str | None:
+        """The period of the latest alarm that came after an approval of this one's very data."""
+        same = [
+            each
+            for each in self.dossier.approvals(approval.use)
+            if each.digests.data == approval.digests.data
+        ]
+        alarms = [
+            stop
+            for name, stop in self.dossier.stops(approval.use).items()
+            if isinstance(stop, Alarm) and any(name not in each.follows for each in same)
+        ]
+        return max(alarms, key=lambda alarm: alarm.signed_at).period if alarms else None
 
     def _names(self, group: Iterable[Approval]) -> tuple[str, ...]:
         return tuple(sorted(str(self.signer(each)) for each in group))
@@ -353,6 +379,9 @@ class Gate:
         fix = (
             "A reviewer in the policy gives one with: governance approve SPEC --use USE --key FILE --predict"
         )
+        groups = (group for use in uses or declared for group in self._agreements[use])
+        if waiver := next((group[0].exception for group in groups if group[0].exception), None):
+            fix += f"{''.join(f' --except {name}' for name in waiver.metrics)} --reason TEXT --until DATE"
         raise GateError(Problem("not-approved", "\n".join([headline, *dict.fromkeys(reasons), fix])))
 
     def missing(self, use: str) -> list[str]:

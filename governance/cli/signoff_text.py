@@ -15,7 +15,7 @@ from governance.wording import exact, listed
 Lines = Iterator[tuple[int, str]]  # depth and text
 _HEADLINES = {
     "approved": "{0.reviewer} approved {0.model} for {0.use}.",
-    "approved with exception": "{0.reviewer} approved with exception {0.model} for {0.use}.",
+    "approved with exception": "{0.reviewer} approved with exception: {0.model} for {0.use}.",
     "revoked": "{0.reviewer} revoked {0.use} for {0.model}.",
     "promoted": "{0.model} now holds the alias '{0.alias}'.",
     "verified": "{0.model} is {0.approved[0].status} for {0.use}, and its files are the approved ones.",
@@ -37,6 +37,8 @@ def render(subject: Outcome | History | Inventory, events: bool) -> str:
 
 def _outcome(outcome: Outcome) -> Lines:
     yield 0, _HEADLINES[outcome.action].format(outcome)
+    if outcome.action.startswith("approved") and not outcome.approved:
+        yield 1, "It is not in force yet."
     for grant in outcome.approved:
         yield from _grant(grant, 1)
         digests = ", ".join(f"{name} {digest[:12]}" for name, digest in grant.digests.items())

@@ -8,6 +8,7 @@ from governance.assessment import DataCheck, Finding
 from governance.table.blocks import Table
 
 MISSING_GROUP = "(missing)"
+NEAR_TARGET = "near-target"  # the finding on a batch with no outcomes, but a column named much like them
 MAX_GROUPS = 1_000
 
 

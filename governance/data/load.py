@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from governance.data import Sample, digest
+from governance.assessment import Finding
+from governance.data import NEAR_TARGET, Sample, digest
 from governance.data.batch import Batch, Tally
 from governance.data.contracts import Bound, Contract, Result, bind, digests, enforce, load_contracts
 from governance.data.faults import Fault, Origin
@@ -23,6 +24,7 @@ from governance.errors import Problem, SpecError
 from governance.spec.model import Spec
 from governance.table.blocks import QUEUE, WEIGHT, Table
 from governance.table.memory import MemoryTable
+from governance.wording import nearest
 
 
 class Intake(Protocol):
@@ -72,6 +74,9 @@ def load_sample(
     table, ids = intake.table(judgement)
     queues = judgement.groups[QUEUE].labels if QUEUE in judgement.groups else ()
     sample = judgement.sample(table, buckets, checks, digests(contracts), ids)
+    if not catalog.has_outcomes and (near := nearest(spec.target.column, filter(None, catalog.names.all))):
+        message = f"If its column '{near}' holds the outcomes, rename that and send the period again."
+        sample = replace(sample, findings=(*sample.findings, Finding(NEAR_TARGET, message)))
     return replace(sample, queues=tuple(tuple(label.split("\0")) for label in queues))
 
 

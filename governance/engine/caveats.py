@@ -14,7 +14,7 @@ from governance.metrics import terms as t
 from governance.metrics.questions import DOLLAR_ACCURACY, QUESTIONS, RANKING
 from governance.metrics.registry import METRICS
 from governance.spec.model import Spec
-from governance.spec.requirement import Requirement
+from governance.spec.requirement import Requirement, scale_of
 from governance.table.blocks import Block, Floats
 from governance.uses import USES, admitting
 from governance.wording import exact, listed, percent, roughly
@@ -41,7 +41,8 @@ def unproven(
         if each.verdict != "fail":
             untold = [label for label, group in each.groups.items() if group.verdict == "inconclusive"]
             too_small = f" Too small to tell: {few_of(untold)}." if untold else ""
-            yield f"{_named(each)}: a screen that finds no miss proves nothing.{too_small}"
+            groups = _outside(spec, each) + too_small
+            yield f"{_named(each)}: a screen that finds no miss proves nothing.{groups}"
     for each in (*requirements, *screens):
         if each.per and each.excepted:
             groups = listed((_with_share(label, splits[each.per]) for label in each.excepted), "and")
@@ -54,6 +55,19 @@ def unproven(
 
 def _named(result: RequirementResult) -> str:
     return f"{METRICS[result.metric].title} {result.test}"
+
+
+def _outside(spec: Spec, screen: RequirementResult) -> str:
+    """The groups that miss a screen on this sample, though by no more than chance could give."""
+    values = {label: each.measured.value for label, each in screen.groups.items()}
+    missing = sorted(
+        (screen.margin(value), label, value)
+        for label, value in values.items()
+        if value is not None and not Test(screen, None).meets(value)
+    )
+    scale = scale_of(screen, spec.target.unit)
+    named = [f"{label} ({scale.write(value)})" for _, label, value in missing]
+    return f" Outside its limits in this sample: {few_of(named)}." if named else ""
 
 
 def _with_share(label: str, split: Split) -> str:
@@ -105,7 +119,7 @@ def _other_questions(spec: Spec, use: str, requirements: Sequence[RequirementRes
         if question not in required:
             yield f"{question.title.capitalize()} ({question.asks}): measured, but not required."
     if not any(each.relative_to and METRICS[each.metric].question is not RANKING for each in requirements):
-        yield "Parity (whether groups are treated alike): no requirement compares them with 'relative_to'."
+        yield "Parity (whether groups are treated alike): no requirement compares one group with another."
     elsewhere = [
         question
         for question in QUESTIONS.values()
@@ -123,6 +137,9 @@ def with_next_step(
     result: RequirementResult, requirement: Requirement, survey: Survey, rows: int, passes: Trial
 ) -> RequirementResult:
     """`rows` counts those of weight 0 too, as the user's table does."""
+    if result.verdict == "fail" and requirement.metric.ideal == 1 and (result.at_least or 0) >= 10:
+        hint = f"This is a ratio: write {exact(result.at_least or 0)}% with its sign, if that was meant."
+        return replace(result, reason=f"{result.reason} {hint}")
     if result.verdict != "inconclusive":
         return result
     whole = {"": Judgement(result.verdict, result.reason, result.measured)}

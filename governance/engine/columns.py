@@ -7,7 +7,7 @@ import numpy as np
 
 from governance.engine.measuring import Survey
 from governance.metrics import terms as t
-from governance.table.blocks import CLUSTER, OUTCOME, Block, Floats, prediction_column
+from governance.table.blocks import CLUSTER, EXPOSURE, OUTCOME, Block, Floats, prediction_column
 from governance.wording import exact
 
 # What old systems write where a value is missing.
@@ -63,6 +63,27 @@ def profiles(survey: Survey) -> list[Profile]:
     return [
         Profile(*each, *tally) for each, tally in zip(figures, np.array(counts, int).T.tolist(), strict=True)
     ]
+
+
+def looks_like_rates(survey: Survey) -> bool:
+    """Whether the model's amounts ignore the exposure e, and would be nearer in total if multiplied by it.
+
+    Weighted by amounts, the mean exposure is about sum(e^2) / sum(e). Weighted by rates it is the plain mean.
+    """
+    setting = survey.setting
+
+    def kernel(block: Block) -> Floats:
+        rows, exposure, predicted = t.Rows(block, setting), block[EXPOSURE], block[prediction_column(0)]
+        return np.array(
+            [rows.weighted(each).sum() for each in (predicted, predicted * exposure, exposure**2)]
+        )
+
+    total, multiplied, squares = survey.table.fold(kernel).tolist()
+    plain, if_amounts = survey.exposure / survey.cases, squares / survey.exposure
+    if min(total, multiplied, survey.outcome) <= 0 or if_amounts < 1.01 * plain:
+        return False
+    nearer = abs(math.log(multiplied / survey.outcome)) < abs(math.log(total / survey.outcome))
+    return bool(nearer and multiplied / total - plain < (if_amounts - plain) / 3)
 
 
 def copied_outcomes(survey: Survey, *, beyond_chance: bool) -> int:

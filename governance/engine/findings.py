@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from governance.assessment import BLOCKING, SHOWN_CONFIDENCE, Criterion, Finding, Measurement, Output
-from governance.engine.columns import Profile, copied_outcomes, filler, profiles, trend
+from governance.engine.bands import has_rates
+from governance.engine.columns import Profile, copied_outcomes, filler, looks_like_rates, profiles, trend
 from governance.engine.cost_detail import ABOVE_CAP
 from governance.engine.measuring import Survey
 from governance.engine.repeats import copied_share
@@ -15,8 +16,8 @@ from governance.engine.verdicts import Test, few_of, shown_to_miss
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.intervals import MIN_PEOPLE
-from governance.metrics.metric import Metric
-from governance.metrics.registry import METRICS
+from governance.metrics.metric import Metric, Scale
+from governance.metrics.registry import METRICS, OBSERVED_LOAD
 from governance.spec.model import Spec
 from governance.spec.requirement import by_chance, easy_mark
 from governance.table.blocks import prediction_column
@@ -83,6 +84,12 @@ class Inspection:
                 yield from (
                     Finding(code, f"{name} {text}") for code, text in _scale(own, outcome, declared.output)
                 )
+        if has_rates(spec) and looks_like_rates(self.survey):
+            message = (
+                "The model's predictions do not grow with the exposure, so they may be rates. Multiply them "
+                "by it or, with --predict, set 'per_exposure: true'."
+            )
+            yield Finding("looks-like-rate", message)
         for name in self.copies:
             message = (
                 f"Baseline '{name}' is identical to the model in every row, so comparing them shows nothing."
@@ -221,9 +228,10 @@ class Inspection:
         if load is None or not observed or observed.low is None or observed.high is None:
             return
         if excludes(observed, load):
+            shares = Scale(OBSERVED_LOAD, None, limits=(load,))
             message = (
                 f"The declared load of {exact(100 * load)}% is outside this sample's own, "
-                f"{percent(observed.low)} to {percent(observed.high)}. Check the load against longer history."
+                f"{shares.interval(observed)}. Check the load against longer history."
             )
             yield _finding("load-contradicted", message, use)
 

@@ -284,7 +284,7 @@ def shown_to_miss(
     if criterion.baseline:
         return False
     if metric.ideal == 1 and not reference:
-        surprise = _of_balance(metric, criterion, group, whole)
+        surprise = max(_of_balance(metric, criterion, group, whole), _under_cap(metric, criterion, group))
     elif metric.question is QUEUE_YIELD and metric.range == (0, 1) and "amounts" not in metric.needs:
         figure = Figure(metric.name)
         least = (criterion.at_least or 0) * (
@@ -319,6 +319,25 @@ def _of_balance(metric: Metric, criterion: Criterion, group: Estimates, whole: E
     unit = max(unit / (1 - all_actual / whole.totals[t.CASES.of(0)]), 1e-300)
     most = expected / criterion.at_least if criterion.at_least else math.inf
     return _surprise(actual / unit, most / unit) if actual > most else _too_few(actual / unit, least / unit)
+
+
+def _under_cap(metric: Metric, criterion: Criterion, group: Estimates) -> float:
+    """No row adds more than the cap, so the bound holds for totals in caps, whatever the model predicts.
+
+    With weights or clusters a person adds more, which is allowed for on average. Then only too little tells.
+    """
+    if not metric.twin:
+        return 0.0
+    cases, people = group.totals[t.CASES.of(0)], group.effective[t.CASES.of(0)]
+    actual, expected = (
+        group.totals[term.of(0, metric.capping)] / (group.cap * cases / people)
+        for term in (t.OUTCOME, t.PREDICTION)
+    )
+    if actual < 0 or expected <= 0:
+        return 0.0
+    if criterion.at_least and actual > expected / criterion.at_least and math.isclose(people, group.rows):
+        return _surprise(actual, expected / criterion.at_least)
+    return _too_few(actual, expected / criterion.at_most) if criterion.at_most else 0.0
 
 
 def _too_few(count: float, mean: float) -> float:

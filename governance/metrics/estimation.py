@@ -80,6 +80,7 @@ class Estimates:
     people_with: dict[t.Slot, int] = field(default_factory=dict)  # for `Plan.also`: in whom it is not zero
     largest: dict[t.Slot, Floats] = field(default_factory=dict)
     effective: dict[t.Slot, float] = field(default_factory=dict)  # Kish's count of each kind in `rests_on`
+    cap: float = math.inf  # on the amounts of capped metrics
     # By reference group and metric: the model's value here over its value there.
     ratios: dict[int, dict[str, Ratio]] = field(default_factory=dict)
 
@@ -254,6 +255,7 @@ class _Estimation:
             {slot: int(moments.people_with[slot][code]) for slot in self.plan.also},
             {slot: each[code] for slot, each in self.sums.largest.items()},
             {slot: float(each[code]) for slot, each in moments.effective.items()},
+            self.plan.setting.cap,
         )
 
     def _estimate(

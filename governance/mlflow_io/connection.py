@@ -4,14 +4,18 @@ import contextvars
 import getpass
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
+from governance.errors import DataError, Problem
+from governance.mlflow_io.private import would_migrate
+
 _Result = TypeVar("_Result")
+_SERVED = ("postgresql", "mysql", "mssql")
 
 
 def in_background(work: Callable[[], _Result]) -> Future[_Result]:
@@ -39,14 +43,43 @@ def within_deadline(work: Callable[[], _Result], seconds: float = 10) -> _Result
         raise TimeoutError(f"no answer within {seconds:g} seconds") from None
 
 
-def first_use_lock(uri: str) -> AbstractContextManager[object]:
-    """Processes that create one SQLite store at the same time break its schema, so they take turns."""
-    scheme, _, location = uri.partition(":///")
-    if "sqlite" not in scheme or location in ("", ":memory:"):
-        return nullcontext()
-    from filelock import FileLock
+@contextmanager
+def opening(uri: str) -> Iterator[None]:
+    """Around a client's first call. It raises rather than let MLflow upgrade another release's database.
 
-    return FileLock(Path(unquote(location.partition("?")[0]) + ".lock"), timeout=120)
+    Processes that create one SQLite store at the same time break its schema, so they take turns.
+    """
+    database = uri.removeprefix("governed+")
+    with ExitStack() as stack:
+        if path := _sqlite_file(database):
+            from filelock import FileLock
+
+            stack.enter_context(FileLock(f"{path}.lock", timeout=120))
+        if (path.exists() if path else database.startswith(_SERVED)) and would_migrate(database):
+            from mlflow import __version__
+
+            message = (
+                f"Another release of MLflow made this store. Opening it with MLflow {__version__} would lock "
+                "that release out.\nInstall that release here, use a server, or back the store up and run: "
+                f"mlflow db upgrade {database}"
+            )
+            raise DataError(Problem("other-mlflow", without_credentials(message)))
+        yield
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    scheme, _, location = uri.partition(":///")
+    is_file = "sqlite" in scheme and location not in ("", ":memory:")
+    return Path(unquote(location.partition("?")[0])) if is_file else None
+
+
+def check_stores() -> None:
+    """For a call that may open both the tracking store and the registry."""
+    import mlflow
+
+    for uri in dict.fromkeys((mlflow.get_tracking_uri(), mlflow.get_registry_uri())):
+        with opening(uri):
+            pass
 
 
 def without_credentials(text: str) -> str:

@@ -17,7 +17,8 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from governance.errors import DataError, GateError, Problem
-from governance.mlflow_io.connection import in_background, without_credentials
+from governance.mlflow_io.connection import check_stores, in_background, without_credentials
+from governance.mlflow_io.scoring import gives_labels, is_native
 
 _ADDED_ON_DOWNLOAD = "registered_model_meta"  # by some MLflow clients, beside MLmodel
 
@@ -173,6 +174,8 @@ def _obtain(uri: str, base: Path, folder: Path, tracking_uri: str | None) -> Pat
     downloads = folder / "downloads"
 
     def download() -> Path:
+        if uri.startswith(("models:", "runs:")) and not tracking_uri:  # a server's own store is open already
+            check_stores()
         if (location := stored_location(uri)) and (stored := _local_path(location)):
             return stored
         return Path(download_artifacts(uri, dst_path=str(downloads), tracking_uri=tracking_uri))
@@ -200,13 +203,19 @@ def _while_growing(folder: Path, download: Callable[[], Path]) -> Path:
     return future.result()
 
 
-def load_pyfunc(folder: Path) -> Any:
-    """The folder must last as long as the model, which may read from it at any time."""
+def load_pyfunc(folder: Path, *, as_assessed: bool) -> Any:
+    """The folder must last as long as the model, which may read from it at any time.
+
+    With `as_assessed`, a classifier gives the probabilities that --predict took, and not its class labels.
+    """
     import mlflow.pyfunc
 
     try:
         _refuse_shadowed_code(folder)
-        return mlflow.pyfunc.load_model(str(folder))
+        model: Any = mlflow.pyfunc.load_model(str(folder))
+        if as_assessed and is_native(model.metadata) and gives_labels(model.metadata, model.get_raw_model()):
+            return mlflow.pyfunc.PyFuncModel(model.metadata, model.get_raw_model(), "predict_proba")
+        return model
     except DataError:
         raise
     except (Exception, SystemExit) as error:

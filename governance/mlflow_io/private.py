@@ -39,6 +39,19 @@ def stored_location(uri: str) -> str | None:
     return repository.get_underlying_uri(uri) if repository.is_models_uri(uri) else None
 
 
+def would_migrate(uri: str) -> bool:
+    """Whether opening this SQL store would upgrade it in place, as MLflow does to one that lacks a table."""
+    import sqlalchemy
+    from mlflow.store.db import utils
+
+    engine, schema = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool), _untyped(utils)
+    tables = set(sqlalchemy.inspect(engine).get_table_names())
+    lacks_tables = {"alembic_version", "runs"} <= tables and not tables.issuperset(
+        schema.Base.metadata.tables
+    )
+    return lacks_tables and schema._get_schema_version(engine) != schema._get_latest_schema_revision()
+
+
 def _untyped(name: object) -> Any:
     return name
 

@@ -25,7 +25,13 @@ from governance.approval.records import (
     seal,
 )
 from governance.errors import DataError, GateError, Problem, SpecError, TrackingError
-from governance.mlflow_io.connection import first_use_lock, local_user, within_deadline, without_credentials
+from governance.mlflow_io.connection import (
+    check_stores,
+    local_user,
+    opening,
+    within_deadline,
+    without_credentials,
+)
 from governance.mlflow_io.private import registered, resolved
 
 _Result = TypeVar("_Result")
@@ -72,8 +78,16 @@ class Registry:
     def __init__(self, policy: Policy | None) -> None:
         self._policy = policy
         self._uri = mlflow.get_registry_uri()
-        with first_use_lock(self._uri):
-            self._client: Any = self._call(mlflow.MlflowClient)
+        self._client: Any = self._call(self._open)
+
+    def _open(self) -> Any:
+        check_stores()
+        with opening(self._uri):
+            return mlflow.MlflowClient()
+
+    @property
+    def address(self) -> str:
+        return without_credentials(self._uri)
 
     @classmethod
     def for_records(cls, policy: Policy | None) -> Self:
@@ -94,7 +108,9 @@ class Registry:
             return within_deadline(lambda: work(*arguments), seconds or ANSWER_SECONDS)
         except Exception as error:
             if isinstance(error, MlflowException) and (code := _REFUSALS.get(error.error_code)):
-                raise GateError(Problem(code, error.message.removeprefix(f"{error.error_code}: "))) from None
+                cause = error.message.removeprefix(f"{error.error_code}: ")
+                where = f"\nThe registry is {self.address}." if code == "not-registered" else ""
+                raise GateError(Problem(code, cause + where)) from None
             message = without_credentials(f"The registry at {self._uri} failed: {str(error).strip()}")
             raise DataError(Problem("registry-failed", message[:600])) from error
         finally:

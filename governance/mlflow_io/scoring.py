@@ -8,13 +8,17 @@ from __future__ import annotations
 
 import gc
 import json
+import math
 import os
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import IO, Any, Iterator
 
 # Their pyfuncs give class labels and cannot take categories, so the estimator inside is called.
@@ -46,6 +50,21 @@ def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], Any]:
     return message, pa.ipc.open_stream(pipe).read_pandas()
 
 
+def is_native(metadata: Any) -> bool:
+    return (
+        metadata.flavors["python_function"]["loader_module"] in _NATIVE and not metadata.get_params_schema()
+    )
+
+
+def gives_labels(metadata: Any, estimator: Any) -> bool:
+    """Whether it is a classifier whose pyfunc leaves out the probabilities."""
+    return _method(metadata) == "predict" and hasattr(estimator, "predict_proba")
+
+
+def _method(metadata: Any) -> str:
+    return str(metadata.flavors["python_function"].get("predict_fn", "predict"))
+
+
 class Model:
     def __init__(self, folder: str) -> None:
         import mlflow.pyfunc
@@ -54,11 +73,10 @@ class Model:
         flavor, schema = metadata.flavors["python_function"], metadata.get_input_schema()
         named = schema.inputs if schema and schema.has_input_names() else []
         self.types = {each.name: getattr(each.type, "name", None) for each in named}
-        self.method = flavor.get("predict_fn", "predict")
-        native = flavor["loader_module"] in _NATIVE and not metadata.get_params_schema()
+        self.method, native = _method(metadata), is_native(metadata)
         self.pyfunc: Any = None if native else mlflow.pyfunc.load_model(folder)
         self.estimator: Any = import_module(flavor["loader_module"]).load_model(folder) if native else None
-        self.booster = _booster(self.estimator)
+        self.booster, self.gives_labels = _booster(self.estimator), gives_labels(metadata, self.estimator)
         self.notes: list[str] = []
 
     @property
@@ -89,10 +107,10 @@ class Model:
             return pd.DataFrame(getattr(self.estimator, self.method)(frame))
         if amounts:
             raise UnusableError("It is a classifier, and the spec says 'output: amount'. Write probability.")
-        if self.method == "predict":
+        if self.gives_labels:
             self.notes.append(
-                "These are the classifier's predict_proba. As it is logged, MLflow serves its class labels, "
-                "which this verdict is not about."
+                "This verdict is about the classifier's probabilities, which governance.load_model gives. "
+                "MLflow's own serving gives its class labels, unless it is logged to call predict_proba."
             )
         return pd.DataFrame(self.estimator.predict_proba(frame), columns=list(self.estimator.classes_))
 
@@ -159,9 +177,13 @@ class Model:
         places = [exact.get(str(value), near.get(label_key(value), -1)) for value in values]
         if places and max(places) < 0:
             raise UnusableError(f"No value of '{column.name}' is a category that it was trained on.")
-        if -1 in places:
-            self.notes.append(f"'{column.name}' has categories that are new to the model, passed as missing.")
-        return pd.Categorical.from_codes(pd.Series([*places, -1]).to_numpy()[codes], pd.Index(levels))
+        known = pd.Series([*places, -1]).to_numpy()[codes]
+        if new := int(((known < 0) & (codes >= 0)).sum()):
+            self.notes.append(
+                f"'{column.name}' has categories that are new to the model, passed as missing, "
+                f"in {math.ceil(100 * new / len(codes))}% of the rows."
+            )
+        return pd.Categorical.from_codes(known, pd.Index(levels))
 
 
 def label_key(value: object) -> object:
@@ -211,9 +233,20 @@ def _own_python(folder: str, manager: str) -> str:
     """MLflow builds the model's environment, or finds the one that it built before."""
     from mlflow.models.flavor_backend_registry import get_flavor_backend
 
+    if manager == "uv" and not shutil.which("uv"):
+        raise UnusableError("uv is not installed: pip install uv")
     os.environ.pop("PYTHONPATH")  # it leads to the libraries of this Python, which would break another
     backend: Any = get_flavor_backend
-    environment = backend(folder, env_manager=manager).prepare_env(folder)
+    files = [Path(folder, name) for name in ("MLmodel", "python_env.yaml", "requirements.txt")]
+    declared = "".join(each.read_text("utf-8") for each in files if each.is_file())
+    with tempfile.TemporaryDirectory() as scratch:
+        # MLflow 1 and 2 may import pkg_resources, which left setuptools after 80.
+        if re.search(r"^mlflow_version: [12]\.", declared, re.M) and "setuptools==" not in declared:
+            limits = Path(scratch, "constraints.txt")
+            limits.write_text("setuptools<81")
+            for name in ("UV_CONSTRAINT", "PIP_CONSTRAINT"):
+                os.environ.setdefault(name, str(limits))
+        environment = backend(folder, env_manager=manager).prepare_env(folder)
     found = environment.execute('python -c "import sys; print(sys.executable)"', stdout=subprocess.PIPE)
     return str(found.stdout).strip().splitlines()[-1]
 

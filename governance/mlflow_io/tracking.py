@@ -18,7 +18,7 @@ from typing import IO, Any, Protocol, TypeVar
 
 from governance.errors import Problem, TrackingError
 from governance.imports import hidden
-from governance.mlflow_io.connection import first_use_lock, local_user, within_deadline, without_credentials
+from governance.mlflow_io.connection import local_user, opening, within_deadline, without_credentials
 
 VERDICT_TAG = "governance.verdict"
 ANSWER_SECONDS = 10
@@ -115,7 +115,7 @@ class StoreRecorder:
     def _open(self) -> str:
         from mlflow import MlflowClient, MlflowException
 
-        with first_use_lock(self._uri):
+        with opening(self._uri):
             self._client: Any = MlflowClient(self._uri)
             if not self._joined:
                 return self._new_run(self._experiment(), {})
@@ -246,7 +246,7 @@ class StoreRecorder:
                 return work()
             return within_deadline(work, ANSWER_SECONDS + size // SLOWEST_BYTES_PER_SECOND)
         except Exception as error:
-            cause = f"MLflow at {self._uri} did not record the result: {str(error).strip()[:300]}"
+            cause = f"MLflow at {self._uri} did not record the result: {str(error).strip()[:400]}"
             failure = TrackingError(Problem("not-recorded", without_credentials(cause)))
             self._silent = failure if isinstance(error, TimeoutError) or not self._run_id else None
             raise failure from None

@@ -93,7 +93,8 @@ def _tests(result: Monitoring) -> Iterator[o.Block]:
                 figures[1] = figures[1] if trend.z > 0 else o.Cell("Within the limit", style="number")
         notes = ["Screen." * (at >= len(result.requirements))]
         notes += [f"Nearest to an alarm: {each.group}." for each in _worst_first(test)[:1] if each.group]
-        rows.append([_badge(test.status), o.Cell(_name(test), " ".join(notes).strip(), "name"), *figures])
+        status = o.Cell("No alarm yet", style="inconclusive") if test.is_near else _badge(test.status)
+        rows.append([status, o.Cell(_name(test), " ".join(notes).strip(), "name"), *figures])
     if rows:
         yield o.Table(
             o.headers("Status", "Requirement", numbers=["In this batch", "Towards an alarm"]),

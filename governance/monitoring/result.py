@@ -57,6 +57,11 @@ class Watched(Criterion):
     reason: str
     readings: tuple[Reading, ...]
 
+    @property
+    def is_near(self) -> bool:
+        """Whether it raises no alarm, though one look by itself would call it missed."""
+        return self.status == "clear" and any(each.trend and each.trend.z > 1.96 for each in self.readings)
+
 
 @dataclass(frozen=True)
 class Share:

@@ -17,7 +17,7 @@ from governance.assessment import (
     Measurement,
     RequirementResult,
 )
-from governance.data import Sample
+from governance.data import NEAR_TARGET, Sample
 from governance.engine.assess import assess_sample
 from governance.errors import DataError, Problem
 from governance.metrics.influence import SKETCH_SIZE
@@ -79,6 +79,7 @@ class Watch:
         if not sample.has_outcomes:
             lacking = f"This batch has no column '{spec.target.column}', so performance is unmeasured."
             reasons += (f"{lacking} Stability is no evidence of accuracy.",)
+            reasons += tuple(each.message for each in findings if each.code == NEAR_TARGET)
         return Monitoring(
             format=1,
             model=self.model,
@@ -255,4 +256,4 @@ def _status(
     found = list(causes()) or [
         ("clear", f"{nothing} is found. That proves nothing, and extends no approval.")
     ]
-    return found[0][0], tuple(reason for _, reason in found)
+    return found[0][0], (*(reason for _, reason in found), *(each.reason for each in tests if each.is_near))

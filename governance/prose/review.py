@@ -1,12 +1,14 @@
 """The evidence rule, applied to documents and to the text of a spec's statements."""
 
+import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from governance import evidence
+from governance.assessment import Assessment, Measurement
 from governance.errors import Problem, SpecError
 from governance.metrics.metric import figure
 from governance.metrics.questions import DOLLAR_ACCURACY
@@ -16,7 +18,7 @@ from governance.prose.inference import Citation, Misuse, misuses
 from governance.prose.reading import read_passages, set_aside
 from governance.prose.sentences import Passage, Sentence, sections
 from governance.uses import USES
-from governance.wording import listed
+from governance.wording import listed, loose
 
 if TYPE_CHECKING:
     from governance.spec.model import Spec, Statement
@@ -32,13 +34,35 @@ class Review:
     digests: dict[str, str] = field(default_factory=dict)
     quotes: tuple[tuple[Quote, Sentence], ...] = ()
 
-    def misquoted(self, measured: Mapping[str, Sequence[float]]) -> tuple[Problem, ...]:
-        """The quoted figures that round from none of their metric's values, of which the model's is first."""
+    def misquoted(self, assessment: Assessment) -> tuple[Problem, ...]:
+        """The quoted figures that are not the model's, a baseline's, or those of a group that is named."""
         return tuple(
             _misquoted(quote, sentence, values[0])
             for quote, sentence in self.quotes
-            if (values := measured.get(quote.metric.name)) and not any(map(quote.figure.fits, values))
+            if (values := _values(assessment, quote.metric.name, sentence.passage.text))
+            and not any(map(quote.figure.fits, values))
         )
+
+
+def _values(assessment: Assessment, metric: str, passage: str) -> list[float]:
+    """The model's value first. A group's counts only in a passage that names it or its column."""
+    found, text = list[Measurement | None](), loose(passage)
+
+    def is_named(name: str) -> bool:
+        return loose(name) in text and bool(
+            re.search(rf"(?<![\w.]){re.escape(loose(name))}s?(?![\w]|\.\d)", text)
+        )
+
+    for use in assessment.uses.values():
+        groups = (
+            group
+            for column, by_label in use.segments.items()
+            for label, group in by_label.items()
+            if is_named(column) or is_named(label)
+        )
+        found += [use.metrics.get(metric), *(each.metrics.get(metric) for each in use.baselines.values())]
+        found += [each.metrics.get(metric) for each in groups]
+    return [each.value for each in found if each and each.value is not None]
 
 
 def review_passages(passages: Iterable[Passage], *, cost_model: bool = False) -> Review:

@@ -76,7 +76,9 @@ def _document(subject: Assessment | Comparison, sections: list[Section]) -> Docu
 
 def scope(assessment: Assessment) -> list[str]:
     day = [f"Assessed on {assessment.assessed_on}"] if assessment.assessed_on else []
-    return [assessment.target.definition, assessment.data.population, counted(assessment.rows, "row"), *day]
+    version = [uri] if (uri := assessment.model.uri or "").startswith("models:/") else []
+    rows = counted(assessment.rows, "row")
+    return [*version, assessment.target.definition, assessment.data.population, rows, *day]
 
 
 def evidence(assessment: Assessment) -> Iterator[Section]:

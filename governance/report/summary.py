@@ -131,6 +131,12 @@ def _cautions(assessment: Assessment) -> list[str]:
         for each in assessment.findings
         if not each.blocking and not each.acknowledged
     ]
+    model = assessment.model
+    if model.uri and model.predictions == "supplied":
+        texts.append(
+            f"The model was not run. Nothing shows that the column '{model.column}' holds its predictions: "
+            "--predict would."
+        )
     return texts + [plain.placed(each.file, each.line, each.message) for each in assessment.warnings]
 
 

@@ -66,8 +66,10 @@ def validation(
     blocks = summary.verdicts(assessment).blocks
     opening = list(takewhile(lambda block: not isinstance(block, Tests), blocks))
     decision = [_decision(signed.standing)] if signed else []
+    grant = signed.standing.grant if signed else None
     opinion = [
         *notes("", [] if signed else [_DRAFT], tone="alarm"),
+        *notes("", grant.warnings if grant else [], tone="alarm"),
         *(
             Tiles([*decision, *(replace(tile, label=f"{tile.label}, as assessed") for tile in block.tiles)])
             if isinstance(block, Tiles)

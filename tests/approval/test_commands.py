@@ -12,6 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import lightgbm
 import mlflow
 import pytest
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption
@@ -258,3 +259,25 @@ def test_a_large_record_fits_the_short_tags_of_older_registries(site, monkeypatc
     assert not site.records()
     site.approve(note=noise[0][:1000])
     site.assert_allowed()
+
+
+@pytest.mark.parametrize("predict", [True, False])
+def test_a_classifier_is_deployed_with_the_probabilities_that_were_approved(site, predict):
+    frame = support.claims(600)
+    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1).fit(frame[["prior"]], frame["cost"] > 2000)
+    mlflow.lightgbm.save_model(model, "classifier", pip_requirements=[])
+    site.client.log_artifacts(site.run_id, "classifier", "classifier")
+    site.client.create_model_version(site.name, site.source.removesuffix("model") + "classifier", site.run_id)
+    uri = f"models:/{site.name}/2"
+    site.spec(model={"uri": uri, "output": "score"}, uses={QUEUE: support.QUEUE})
+    site.approve(predict=predict)
+    served = governance.load_model(uri, use=QUEUE).predict(frame[["prior"]])
+    assert served == pytest.approx((model.predict_proba if predict else model.predict)(frame[["prior"]]))
+
+
+def test_an_inventory_of_no_registry_is_an_error(site, monkeypatch):
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):
+        monkeypatch.setenv(name, f"sqlite:///{Path('elsewhere.db').absolute()}")
+    done = run("inventory")
+    assert (done.exit_code, "elsewhere.db has no models" in done.stderr) == (2, True)
+    assert "elsewhere.db" in run("verify", site.uri, "--use", QUEUE).stderr

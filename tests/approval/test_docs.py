@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from governance.approval.policy import load_policy
-from tests.approval.sites import blocks, on
+from tests.approval.sites import blocks, in_days, on
 from tests.support import ROOT, claims, need, write_spec
 
 
@@ -18,6 +18,7 @@ def test_the_guides(site):
     shutil.copy(ROOT / "examples" / "members.csv", ".")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     script = "\n".join([*blocks("guide-platform.md", "sh"), *blocks("guide-reviewer.md", "sh")])
+    script = script.replace("# exit 1", "&& exit 9 || test $? = 1").replace("YYYY-MM-DD", str(in_days(90)))
     done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     for line in (
@@ -34,7 +35,7 @@ def test_the_guides(site):
     ):
         assert line in done.stdout
     assert all(
-        Path(name).stat().st_size for name in ("inventory.html", "refused/report.html", "validation.docx")
+        Path(name).stat().st_size for name in ("inventory.html", "refused/report.html", "refusal.docx", "validation.docx")
     )
 
 

@@ -158,3 +158,11 @@ def test_a_pass_may_have_conditions_and_a_shorter_term(site):
     )
     [grant] = site.approve(conditions="No dental claims", until=in_days(3)).approved
     assert (grant.expires_at.date(), grant.conditions) == (in_days(7), ("Adults only", "No dental claims"))
+
+
+def test_the_second_signer_is_told_what_to_give_and_both_reasons_stand(site, doubtful):
+    site.policy(exceptions=ALLOWED | {"approvals_needed": 2})
+    site.approve(**TERMS)
+    assert "--except auc --reason TEXT" in run("promote", site.uri, "--alias", "triage").stderr
+    [grant] = site.approve(key="audit", **TERMS | {"reason": "As risk says"}).approved
+    assert grant.exception.reason == "Too few events so far; As risk says"

@@ -304,3 +304,11 @@ def test_a_fee_that_is_paid_in_most_rows_is_no_copy():
     cost = np.where(random.random(8000) < 0.75, fee, fee * random.gamma(2, 1, 8000))
     frame = pd.DataFrame({"pred": 1.25 * fee, "cost": cost})
     assert blocks(assessed(frame, uses={"cost_estimation": COST})) == []
+
+
+@pytest.mark.parametrize(("power", "factor", "raised"), [(0, 1, True), (1, 1, False), (1, 1.6, False)])
+def test_rates_given_as_amounts_are_pointed_out(power, factor, raised):
+    frame = claims().assign(years=np.random.default_rng(1).uniform(0.2, 1, 2000))
+    frame = frame.eval(f"cost = cost * years\npred = {factor} * pred * years ** {power}")
+    found = assessed(frame, data={"exposure": "years"})
+    assert ("looks-like-rate" in [each.code for each in found.findings]) == raised

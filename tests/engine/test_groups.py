@@ -283,3 +283,48 @@ def test_small_groups_can_be_excepted_without_their_names():
     test = BY_ZONE | {"between": [0.8, 1.2]}
     assert "To leave (small groups) unproven" in cost_use(frame, [test]).reasons[0]
     assert cost_use(frame, [test | {"except": ["(small groups)"]}]).verdict == "pass"
+
+
+def fleet(rows, factor, seed=0, **columns):
+    """A book with a tenth of its policies claiming, and one small group whose prices are multiplied."""
+    random = np.random.default_rng(seed)
+    cost = (random.random(20_000) < 0.1) * random.lognormal(6, 1.5, 20_000)
+    zone = np.where(np.arange(20_000) < rows, "fleet", np.resize(["a", "b"], 20_000))
+    pred = 0.1 * np.exp(6 + 1.5**2 / 2) * random.uniform(0.9, 1.1, 20_000)
+    return pd.DataFrame(
+        {"zone": zone, "cost": cost, "pred": pred * np.where(zone == "fleet", factor, 1)} | columns
+    )
+
+
+def capped_screen(frame, **data):
+    screen = [{"metric": "capped_total_ratio", "between": [0.8, 1.2], "per": "zone"}]
+    settings = {"large_loss_cap": 10_000, "large_loss_load": "15%"}
+    return cost_use(frame, screen=screen, settings=settings, data=data)
+
+
+@pytest.mark.parametrize("rows", [150, 300])
+@pytest.mark.parametrize("data", [{}, {"weight": "w"}, {"cluster": "pair"}])
+def test_a_small_group_priced_far_too_high_fails_under_a_cap(rows, data):
+    frame = fleet(rows, 25, w=2.0, pair=np.arange(20_000) // 2)
+    assert capped_screen(frame, **data).screens[0].groups["fleet"].verdict == "fail"
+
+
+def test_so_does_one_whose_few_claims_are_far_too_large():
+    frame = fleet(100, 1)
+    frame.loc[:99, "cost"] = [50_000] * 12 + [0] * 88
+    assert capped_screen(frame).screens[0].groups["fleet"].verdict == "fail"
+
+
+def test_a_sound_small_group_does_not_fail_under_a_cap():
+    assert all(capped_screen(fleet(150, 1, seed)).screens[0].verdict == "clear" for seed in range(10))
+
+
+def test_a_group_outside_a_clear_screen_is_named():
+    found = capped_screen(fleet(150, 3))
+    value = found.screens[0].groups["fleet"].measured.value
+    assert found.screens[0].verdict == "clear"
+    assert f"Outside its limits in this sample: fleet ({value:.2f})" in found.unproven[0]
+
+
+def test_a_ratio_typed_as_bare_percentages_is_pointed_out():
+    assert "write 85% with its sign" in cost_use(zones(), [BALANCE | {"between": [85, 115]}]).reasons[0]

@@ -25,6 +25,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from governance import DataError, SpecError, check
 from governance.api.assess import Intake, assess
+from governance.mlflow_io.model_files import load_pyfunc
 from governance.spec.load import load_spec
 from tests.support import COST, QUEUE, claims, governance, need, write_spec
 
@@ -131,7 +132,13 @@ def test_a_classifier_gives_the_probability_of_the_event(train):
     found, assessment = predictions(classifier_spec())
     assert found == pytest.approx(expected, rel=1e-6)
     assert (assessment.model.predictions, assessment.verdict) == ("reproduced", "pass")
-    assert "serves its class labels" in assessment.warnings[0].message
+    assert "gives its class labels" in assessment.warnings[0].message
+
+
+@pytest.mark.parametrize("train", [sklearn_classifier, xgboost_classifier])
+def test_a_classifier_is_loaded_as_it_was_assessed(train):
+    expected, frame = train(), HELD_OUT if train is sklearn_classifier else typed(HELD_OUT)
+    assert load_pyfunc(Path("model"), as_assessed=True).predict(frame)[:, 1] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("train", [sklearn_tweedie, lightgbm_tweedie, xgboost_tweedie])
@@ -149,6 +156,7 @@ def test_features_in_another_order_and_a_new_category():
     found, assessment = predictions(classifier_spec(features=FEATURES[::-1], categorical=["zone"]), frame)
     assert found[1:] == pytest.approx(expected[1:])
     assert "'region' has categories that are new" in assessment.warnings[0].message
+    assert "in 1% of the rows" in assessment.warnings[0].message
 
 
 @pytest.mark.parametrize(

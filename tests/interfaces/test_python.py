@@ -168,3 +168,8 @@ def test_running_out_of_memory_is_named():
 
 def test_every_public_name_exists():
     assert all(getattr(governance, name) for name in governance.__all__)
+
+
+def test_a_table_given_as_a_spec_is_refused():
+    with pytest.raises(governance.SpecError, match="as data="):
+        governance.check(write_spec(), claims())

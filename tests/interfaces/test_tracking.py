@@ -3,9 +3,11 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import mlflow
@@ -285,3 +287,20 @@ def test_checks_that_race_for_one_run_keep_every_result(client):
     assert [process.wait() for process in processes] == [0, 1, 0]
     assert len(client.search_runs([client.experiment])) == 3
     assert client.get_run(run_id).data.tags["governance.verdict"] == "fail"
+
+
+def test_a_store_of_an_older_mlflow_is_not_upgraded(client, store, monkeypatch):
+    with (
+        closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as new,
+        closing(sqlite3.connect("old.db")) as old,
+    ):
+        new.backup(old)
+        old.executescript("drop table datasets; update alembic_version set version_num = '97727af70f4d'")
+    before = Path("old.db").read_bytes()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path('old.db').absolute()}")
+    with pytest.raises(TrackingError, match="mlflow db upgrade"):
+        check(write_spec(), data=claims())
+    for uri in ("models:/claims/1", "models:/claims@live", "runs:/1/model"):
+        with pytest.raises(DataError, match="mlflow db upgrade"):
+            check(write_spec(model={"uri": uri}), data=claims(), tracking=False)
+    assert Path("old.db").read_bytes() == before

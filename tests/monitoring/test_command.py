@@ -134,3 +134,29 @@ def test_the_manuals_scheduled_job(live):
     done = subprocess.run(["sh", "job.sh", "2027-04", "2027-01"], env=env, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
     assert live.results() == [("2027-04", "clear"), ("2027-01", "alarm")]
+
+
+def test_an_alarm_lifted_on_the_old_data_is_said_everywhere(live):
+    def approve(frame):
+        governance.approve("old-spec.yaml", use=QUEUE, key=write_key("risk"), data=frame.eval("last = prior"))
+        run("report", live.uri, "--use", QUEUE, "--out", "file.html")
+        texts = [run("verify", live.uri, "--use", QUEUE).stdout, run("inventory").stdout]
+        return ["alarm for 2027-02 was lifted" in text for text in (*texts, Path("file.html").read_text())]
+
+    send(live, blurred(claims(seed=2), 0.9), "2027-02")
+    assert approve(claims()) == [True] * 3
+    assert approve(claims(seed=4)) == [False] * 3
+
+
+def test_a_renamed_outcome_is_pointed_out(live):
+    result = send(live, claims(seed=1).rename(columns={"cost": "costs"}), "2027-01")
+    assert not result.outcomes
+    assert "If its column 'costs' holds the outcomes" in result.reasons[-1]
+
+
+def test_a_miss_that_is_short_of_an_alarm_is_not_shown_as_clear(live):
+    for share in range(15, 50, 2):
+        done = command(live, blurred(claims(seed=2), share / 100), "2027-01")
+        if done.exit_code or "standard errors beyond the limit;" in " ".join(done.stdout.split()):
+            break
+    assert (done.exit_code, "no alarm yet" in done.stdout.lower()) == (0, True)

@@ -1,6 +1,10 @@
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from governance.assessment import BaselineResult, Measurement
 from governance.prose.review import review_file
+from tests.support import assessed, claims
 
 MISUSE = "The AUC of 0.91 shows that the predicted claim amounts are accurate."
 
@@ -16,3 +20,16 @@ def lines(problems):
 
 def codes(problems):
     return [problem.code for problem in problems]
+
+
+@cache
+def by_region():
+    return assessed(claims(), data={"segments": ["region"]})
+
+
+def measuring(baseline=None, **values):
+    """An assessment in which the model has those values, and a baseline its own."""
+    own, other = ({name: Measurement(each[name]) for name in each} for each in (values, baseline or {}))
+    use = by_region().uses["review_queue"]
+    use = replace(use, metrics=own, baselines={"other": BaselineResult(other, {})}, segments={})
+    return replace(by_region(), uses={"review_queue": use})

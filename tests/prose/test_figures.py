@@ -1,14 +1,10 @@
 import pytest
 
-from tests.prose.support import codes, review
+from tests.prose.support import by_region, codes, measuring, review
 
-MEASURED = {
-    "auc": [0.8237, 0.71],
-    "rmse": [3240.0],
-    "capture": [0.384],
-    "lift": [4.21],
-    "mean_error": [-12.2],
-}
+
+def measured():
+    return measuring({"auc": 0.71}, auc=0.8237, rmse=3240.0, capture=0.384, lift=4.21, mean_error=-12.2)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +40,7 @@ MEASURED = {
     ],
 )
 def test_a_figure_that_rounds_or_reports_nothing_is_left_alone(text):
-    assert review(text).misquoted(MEASURED) == ()
+    assert review(text).misquoted(measured()) == ()
 
 
 @pytest.mark.parametrize(
@@ -67,11 +63,11 @@ def test_a_figure_that_rounds_or_reports_nothing_is_left_alone(text):
     ],
 )
 def test_a_figure_that_differs_is_a_warning(text):
-    assert codes(review(text).misquoted(MEASURED)) == ["misquoted-figure"]
+    assert codes(review(text).misquoted(measured())) == ["misquoted-figure"]
 
 
 def test_the_warning_gives_both_figures_and_the_place():
-    (warning,) = review("# Card\n\nThe AUC is 0.91.").misquoted(MEASURED)
+    (warning,) = review("# Card\n\nThe AUC is 0.91.").misquoted(measured())
     assert str(warning).startswith("card.md:3: AUC is quoted as 0.91, but it measures 0.8237.")
 
 
@@ -88,3 +84,14 @@ def test_the_warning_gives_both_figures_and_the_place():
 def test_percent_accurate_of_a_cost_model_is_a_warning(text, warned):
     found = review(text)
     assert (codes(found.errors), codes(found.warnings)) == ([], ["percent-accurate"] * warned)
+
+
+def test_a_groups_figure_excuses_only_a_passage_that_names_the_group():
+    value = by_region().uses["review_queue"].segments["region"]["west"].metrics["auc"].value
+    texts = (
+        "The AUC is {}.",
+        "In the north, the AUC is {}.",
+        "In the West, the AUC is {}.",
+        "One region's AUC is {}.",
+    )
+    assert [len(review(text.format(f"{value:.4f}")).misquoted(by_region())) for text in texts] == [1, 1, 0, 0]

@@ -9,7 +9,7 @@ from governance.prose import lexicon
 from governance.prose.review import review_passages
 from governance.prose.sentences import Passage
 from governance.prose.tagging import phrases
-from tests.prose.support import MISUSE, codes, lines, review
+from tests.prose.support import MISUSE, codes, lines, measuring, review
 
 
 def test_an_error_gives_where_why_the_fix_and_the_sentence():
@@ -126,7 +126,7 @@ WORDS = (
 def test_any_text_gets_an_answer_on_one_of_its_lines(words):
     text = " ".join(words)
     found = review_passages([Passage(text, 1)])
-    problems = found.errors + found.warnings + found.misquoted({"auc": [0.5], "rmse": [1.0]})
+    problems = found.errors + found.warnings + found.misquoted(measuring(auc=0.5, rmse=1.0))
     assert all(1 <= line <= text.count("\n") + 1 for line in lines(problems))
 
 
