@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from governance.data.text import TEXT, buffers, lengths
-from governance.table.memory import each
+from governance.table.memory import each, sort_in_place
 
 ID = "id"
 BUCKET_ROWS = 65_536
 _KEYED_BYTES = 1_024
-_SLICE_ROWS = 16_384  # keeps the key's arithmetic in the processor's cache
+_SLICE_ROWS = 62_500  # keeps the key's arithmetic in the processor's cache
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 Columns = Mapping[str, pa.Array]  # float64, int16 or text, with no nulls
@@ -47,7 +47,8 @@ def row_keys(columns: Columns) -> Keys:
     """A well-spread 64-bit key of each row's id or, if there is none, of all its values."""
     identity = [columns[name] for name in _identity(columns)]
     keys = np.zeros(len(identity[0]), np.uint64)
-    for start in range(0, len(keys), _SLICE_ROWS):
+
+    def fill(start: int) -> None:
         part = keys[start : start + _SLICE_ROWS]
         for column in identity:
             values = column[start : start + _SLICE_ROWS]
@@ -55,6 +56,8 @@ def row_keys(columns: Columns) -> Keys:
                 _absorb_text(part, values)
             else:
                 _absorb(part, _stored(values).view(f"<u{values.type.byte_width}"))
+
+    each(fill, range(0, len(keys), _SLICE_ROWS), len(keys))
     return keys
 
 
@@ -65,7 +68,7 @@ def hash_buckets(columns: Columns, bits: int, counts: Indices | None = None) -> 
     low = np.uint64(2 ** len(keys).bit_length() - 1)
     keys &= ~low
     keys |= np.arange(len(keys), dtype=np.uint64)
-    keys.sort()
+    sort_in_place(keys)
     starts = np.searchsorted(
         keys, np.arange(2**bits, dtype=np.uint64) << np.uint64(32) << np.uint64(32 - bits)
     )

@@ -14,9 +14,16 @@ from governance import evidence, version
 from governance.assessment import MIN_ROWS, PREDICTED_DECILE, SHOWN_CONFIDENCE, Measurement
 from governance.data import Sample
 from governance.engine import findings
-from governance.engine.bands import Order, bands, has_rates, need_by_score, observed_metric, ordered
+from governance.engine.bands import (
+    Order,
+    bands,
+    double_lift_order,
+    model_order,
+    need_by_score,
+    observed_metric,
+)
 from governance.engine.caveats import unproven, with_next_step
-from governance.engine.cost_detail import CAP_TOTALS, cost_detail, double_lift_key
+from governance.engine.cost_detail import CAP_TOTALS, cost_detail
 from governance.engine.groupings import Grouping, Splitter
 from governance.engine.measuring import Survey, survey
 from governance.engine.queue_detail import queue_detail
@@ -113,13 +120,13 @@ class _Cuts:
     @staticmethod
     def of(spec: Spec, surveyed: Survey, sample: Sample) -> "_Cuts":
         splitter = Splitter(surveyed, _cap_by_group(spec))
-        order = ordered(surveyed, t.RATE if has_rates(spec) else t.PREDICTION, finely=True)
+        order = model_order(surveyed)
         segments = splitter.segments(sample.groups)  # first, so that it is the bands that give way
         deciles = splitter.bands(order.key, order.quantiles, order.deciles)
         double_lifts, depths = {}, order.cases_down_to(deciles.pool_floors)
         for name, baseline in spec.baselines.items():
             if spec.cost and baseline.output == "amount":
-                lift = ordered(surveyed, double_lift_key(spec.predictor_number(name)))
+                lift = double_lift_order(surveyed, spec.predictor_number(name))
                 double_lifts[name] = splitter.bands(lift.key, lift.quantiles, lift.deciles, name="")
                 depths = np.union1d(depths, lift.cases_down_to(double_lifts[name].pool_floors))
         return _Cuts(order, deciles, segments, double_lifts, depths)

@@ -23,9 +23,10 @@ from governance.engine.segments import SUBTRACTED, Split
 from governance.metrics import terms as t
 from governance.metrics.estimation import Figure
 from governance.metrics.metric import Metric, figure
+from governance.metrics.quantiles import MOST_KEY, Quantiles, by_counting
 from governance.metrics.questions import AGGREGATE_BALANCE
 from governance.metrics.queues import TALLIES, whole_cases
-from governance.metrics.ranking import Quantiles, Ranking
+from governance.metrics.ranking import Ranking
 from governance.metrics.registry import METRICS, OBSERVED_AMOUNT, OBSERVED_EVENTS, OBSERVED_NEED
 from governance.spec.model import Spec
 from governance.table.blocks import Block, Floats
@@ -50,18 +51,39 @@ class Order:
         return np.unique(ties.through[self.tallies.index(t.CASES), np.isin(ties.scores, floors)])
 
 
-def ordered(survey: Survey, key: t.Term, *, finely: bool = False) -> Order:
-    """`finely` also keeps the depths that a recalibration needs."""
-    setting, by_exposure = survey.setting, has_rates(survey.spec)
-    whole = survey.exposure if by_exposure else survey.cases
-    deciles = decile_marks(whole)
-    if survey.spec.queue and not by_exposure:  # cut where a queue of that share would end
-        deciles = np.append(whole_cases(deciles[:-1]), whole)
-        if key is t.PREDICTION:
-            return Order(key, survey.quantiles[0], deciles, TALLIES)
-    marks = np.append(deciles, band_marks(whole, survey.rows)) if finely else deciles
-    tallies = (t.EXPOSURE, t.OUTCOME, t.CASES) if by_exposure else (t.CASES, t.OUTCOME)
-    return Order(key, Ranking(survey.table, key.of(0), setting, tallies).quantiles(marks), deciles, tallies)
+def model_order(survey: Survey) -> Order:
+    """By predicted rate. It also keeps the depths that a recalibration needs."""
+    key, deciles = t.RATE if has_rates(survey.spec) else t.PREDICTION, _deciles(survey)
+    if survey.spec.queue and key is t.PREDICTION:
+        return Order(key, survey.quantiles[0], deciles, TALLIES)
+    marks, tallies = np.append(deciles, band_marks(deciles[-1], survey.rows)), (*_sizes(survey), t.OUTCOME)
+    return Order(
+        key, Ranking(survey.table, key.of(0), survey.setting, tallies).quantiles(marks), deciles, tallies
+    )
+
+
+def double_lift_order(survey: Survey, baseline: int) -> Order:
+    def disagreement(rows: t.Rows) -> Floats:
+        """Rises with model over baseline, and stays finite where either is zero or less."""
+        model, other = rows[t.PREDICTION], rows.of(baseline)[t.PREDICTION]
+        ratio: Floats = (model - other) / np.maximum(np.abs(model) + np.abs(other), np.finfo(float).tiny)
+        return np.rint(ratio * (MOST_KEY / 2)) + MOST_KEY / 2  # whole numbers, so that equal ratios tie
+
+    key, deciles, tallies = t.Term(disagreement), _deciles(survey), _sizes(survey)
+    return Order(key, by_counting(survey.table, survey.setting, key, tallies, deciles), deciles, tallies)
+
+
+def _sizes(survey: Survey) -> tuple[t.Term, ...]:
+    """Depth is measured in the first."""
+    return (t.EXPOSURE, t.CASES) if has_rates(survey.spec) else (t.CASES,)
+
+
+def _deciles(survey: Survey) -> Floats:
+    if has_rates(survey.spec):
+        return decile_marks(survey.exposure)
+    marks = decile_marks(survey.cases)
+    # Beside a queue, cut where one of that share would end.
+    return np.append(whole_cases(marks[:-1]), survey.cases) if survey.spec.queue else marks
 
 
 def has_rates(spec: Spec) -> bool:

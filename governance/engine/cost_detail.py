@@ -55,16 +55,6 @@ def cost_detail(
     )
 
 
-def double_lift_key(baseline: int) -> t.Term:
-    def disagreement(rows: t.Rows) -> Floats:
-        """Rises with model over baseline, and stays finite where either is zero or less."""
-        model, other = rows[t.PREDICTION], rows.of(baseline)[t.PREDICTION]
-        ratio: Floats = (model - other) / np.maximum(np.abs(model) + np.abs(other), np.finfo(float).tiny)
-        return np.rint(ratio * 2**27)  # equal ratios must tie, and whole numbers sort fastest
-
-    return t.Term(disagreement)
-
-
 def _error_bins(survey: Survey, typical: float) -> tuple[ErrorBin, ...]:
     setting, steps = survey.setting, _STEPS[typical / 100 <= _STEPS]
     bounds = np.concatenate(([-np.inf], -steps[::-1], [0], steps, [np.inf]))

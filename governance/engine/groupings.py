@@ -13,7 +13,7 @@ from governance.assessment import MIN_ROWS, PREDICTED_DECILE, SMALL_GROUPS
 from governance.engine import privacy
 from governance.engine.measuring import Survey
 from governance.metrics import terms as t
-from governance.metrics.ranking import Quantiles
+from governance.metrics.quantiles import Quantiles
 from governance.metrics.registry import OBSERVED_AMOUNT
 from governance.table.blocks import CLUSTER, Block, Floats, group_column
 from governance.wording import loose

@@ -10,9 +10,10 @@ import numpy as np
 from governance.errors import DataError
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure, Plan, Wanted, bare_values, estimate
+from governance.metrics.quantiles import Quantiles
 from governance.metrics.questions import RANKING
 from governance.metrics.queues import TALLIES, Capacity, Ends, Tie, whole_cases
-from governance.metrics.ranking import Quantiles, Ranking, by_order
+from governance.metrics.ranking import Ranking, by_order
 from governance.metrics.totals import add_up
 from governance.spec.model import ReviewQueue, Spec
 from governance.table import blocks

@@ -23,7 +23,7 @@ from governance.table.blocks import CLUSTER, MEMBER, Block, Floats, Table
 
 # BLAS starts threads of its own for a product with more multiplications than this, and they fight ours.
 _SMALL_PRODUCT = 250_000
-_CACHED_UNITS = 32_768
+_CACHED_UNITS = 21_000
 SKETCH_SIZE = 128  # stored with monitoring results, so it cannot change
 
 
@@ -263,7 +263,6 @@ def _summed(family: _Family, units: _Units) -> Floats:
     if any(slot.term is t.EVENT_ORDER for slot in family.slots):
         has_event = (units.own(t.EVENTS.of(0)) > 0).astype(np.float64)
     found = np.zeros((5, family.slopes.shape[1], units.groups))
-    most = max(_SMALL_PRODUCT // family.slopes[0].size, 1)
     for start in range(0, units.count, _CACHED_UNITS):
         piece = slice(start, start + _CACHED_UNITS)
         stacked = np.stack([each[piece] for each in terms])
@@ -272,20 +271,35 @@ def _summed(family: _Family, units: _Units) -> Floats:
         influence = np.empty((found.shape[1], stacked.shape[1]))
         ends = [*starts.tolist(), stacked.shape[1]]
         for code, first, end in zip(codes.tolist(), ends, ends[1:], strict=False):
-            for at in range(first, end, most):
-                part = slice(at, min(at + most, end))
-                np.matmul(family.slopes[code], stacked[:, part], out=influence[:, part])
-        reach = (
-            -np.minimum.reduceat(influence, starts, axis=1),
-            np.maximum.reduceat(influence, starts, axis=1),
-        )
+            _multiply(family.slopes[code], stacked[:, first:end], influence[:, first:end])
+        # NumPy holds the GIL through a reduceat of a matrix, and not through one of a vector.
+        runs = np.add.outer(np.arange(0, influence.size, stacked.shape[1]), starts)
+        reach = [-_by_run(np.minimum, influence, runs), _by_run(np.maximum, influence, runs)]
         found[:2, :, codes] = np.maximum(found[:2, :, codes], reach)
         squares = np.square(influence)
-        powers = [squares, np.multiply(influence, squares, out=influence)]
+        powers = [
+            _by_run(np.add, each, runs) for each in (squares, np.multiply(influence, squares, out=influence))
+        ]
         if has_event is not None:
-            powers.append(squares * has_event[piece])
-        found[2 : 2 + len(powers), :, codes] += [np.add.reduceat(each, starts, axis=1) for each in powers]
+            powers.append(_by_run(np.add, np.multiply(squares, has_event[piece], out=squares), runs))
+        found[2 : 2 + len(powers), :, codes] += powers
     return found
+
+
+def _by_run(reduction: np.ufunc, values: Floats, starts: NDArray[np.intp]) -> Floats:
+    reduced: Floats = reduction.reduceat(values.ravel(), starts.ravel())
+    return reduced.reshape(starts.shape)
+
+
+def _multiply(slopes: Floats, terms: Floats, out: Floats) -> None:
+    """out = slopes @ terms, as one batch of small products and then the columns that are left."""
+    width = max(_SMALL_PRODUCT // slopes.size, 1)
+    if whole := terms.shape[1] // width * width:
+        given, wanted = (
+            each[:, :whole].reshape(len(each), -1, width).swapaxes(0, 1) for each in (terms, out)
+        )
+        np.matmul(slopes, given, out=wanted)
+    np.matmul(slopes, terms[:, whole:], out=out[:, whole:])
 
 
 def _products(slopes: Slopes, units: _Units, reference: int) -> Floats:

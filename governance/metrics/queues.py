@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from governance.metrics import terms as t
-from governance.metrics.ranking import Indices, Quantiles, Ranking
+from governance.metrics.quantiles import Quantiles
+from governance.metrics.ranking import Indices, Ranking
 from governance.table.blocks import Floats
 
 CURVE_STEPS = 200

@@ -7,7 +7,6 @@ gets the offsets that complete its own sums: a parallel prefix sum, which starts
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from governance.metrics import terms as t
+from governance.metrics.quantiles import ROUNDING, Quantiles, share_above
 from governance.table import blocks
 from governance.table.blocks import Block, Floats, Table
 
@@ -22,7 +22,6 @@ _Found = TypeVar("_Found")
 Indices = NDArray[np.intp]
 Position = tuple[int, ...]
 _KEY = "rank_key"
-_ROUNDING = 1e-12  # in a sum of weights; it must not carry a depth into the next tie
 _DEPTHS_AT_ONCE = 100_000
 # What each ranked term sums over pairs of rows.
 _PAIRED = {t.EVENT_ORDER: t.RANKED_EVENTS, t.OUTCOME_ORDER: t.OUTCOME, t.PERFECT_ORDER: t.OUTCOME}
@@ -172,11 +171,11 @@ class _Ties:
     def locate(self, depths: Floats, groups: slice = slice(None)) -> tuple[Indices, Floats]:
         """For depths by group and mark: the block's nearest tie to each, and its share above the depth."""
         totals, limits, own = self.running(self.tallies[0])
-        marks, slack = limits[:-1][groups, None] + depths, _ROUNDING * (depths + own)
+        marks, slack = limits[:-1][groups, None] + depths, ROUNDING * (depths + own)
         ties = (totals.searchsorted(marks - slack) - 1).clip(
             self.firsts[:-1][groups, None], self.firsts[1:][groups, None] - 1
         )
-        return ties, _share(marks, totals[ties], totals[1:][ties], slack)
+        return ties, share_above(marks, totals[ties], totals[1:][ties], slack)
 
     def above_less_below(self, tally: t.Slot) -> Floats:
         totals, limits, _ = self.running(tally)
@@ -210,43 +209,6 @@ class _Ties:
 
 def _times_cases(rows: t.Rows, values: Floats) -> Floats:
     return rows.times_exposure(values) if rows.setting.ranks_rates else values
-
-
-def _share(depths: Floats, above: Floats, through: Floats, slack: Floats | float) -> Floats:
-    shares = np.divide(
-        depths - above, through - above, out=np.ones(depths.shape), where=depths < through - slack
-    )
-    shares[depths <= above + slack] = 0
-    return shares
-
-
-@dataclass(frozen=True)
-class Quantiles:
-    """The ties that lie at some depths of an order: a summary of it that is exact at those depths.
-
-    A depth is measured from the top, in the first tally. `above` and `through` are by tally first.
-    """
-
-    scores: Floats
-    above: Floats
-    through: Floats
-    slack: float  # rounding in the sums
-
-    def __getitem__(self, index: Any) -> "Quantiles":
-        return Quantiles(self.scores[index], self.above[:, index], self.through[:, index], self.slack)
-
-    def shares(self, depths: Floats) -> Floats:
-        """The share of each of these ties that lies above its own depth."""
-        return _share(depths, self.above[0], self.through[0], self.slack)
-
-    def ties_at(self, depths: Floats) -> "Quantiles":
-        return self[np.searchsorted(self.through[0, :-1], depths - self.slack)]
-
-    def at(self, depths: Floats) -> Floats:
-        """Each tally down to each depth; the tie there is shared evenly."""
-        ties = self.ties_at(depths)
-        shares = ties.shares(depths)
-        return np.where(shares == 1, ties.through, ties.above + shares * (ties.through - ties.above))
 
 
 class Ranking:
@@ -335,7 +297,7 @@ class Ranking:
                 seen[codes] = True
             largest = depths.max() + max(total for *_, total in by_block())
             above, through = np.split(found[1:], 2)
-            return Quantiles(found[0], above, through, _ROUNDING * largest)
+            return Quantiles(found[0], above, through, ROUNDING * largest)
 
         by_block = self._ask(kernel)
         return gathered

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -130,10 +130,15 @@ def each(work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int) ->
     """Work on several columns or blocks at once. NumPy, Arrow and hashlib all release the GIL."""
     if rows < _WORTH_THREADS:
         return list(map(work, items))
-    # Once glibc has freed a block this large, it reuses temporary arrays instead of mapping each anew.
-    np.empty(31 * 2**20, np.uint8)
+    _reuse_temporaries()
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, items))
+
+
+@cache
+def _reuse_temporaries() -> None:
+    """Once glibc has freed a block this large, it reuses temporary arrays instead of mapping each anew."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def falling(values: NDArray[np.float64]) -> tuple[Indices, NDArray[np.float64]]:
@@ -158,8 +163,7 @@ def falling(values: NDArray[np.float64]) -> tuple[Indices, NDArray[np.float64]]:
         values.take(keys[piece], out=ordered[piece], mode="clip")
 
     each(pack, pieces, rows)
-    keys.partition(rows // 2)
-    each(np.ndarray.sort, (keys[: rows // 2], keys[rows // 2 :]), rows)
+    sort_in_place(keys)
     each(unpack, pieces, rows)
     # Values that differ only in the bits given up may be out of order. They lie side by side, and a
     # stable sort is quick on what is nearly sorted.
@@ -168,6 +172,13 @@ def falling(values: NDArray[np.float64]) -> tuple[Indices, NDArray[np.float64]]:
         moved = np.flatnonzero(mended != np.arange(rows))
         keys[moved], ordered[moved] = keys[mended[moved]], ordered[mended[moved]]
     return keys, ordered
+
+
+def sort_in_place(keys: NDArray[np.integer[Any]]) -> None:
+    """The two sides of the median are sorted at once."""
+    if middle := len(keys) // 2:
+        keys.partition(middle)
+        each(np.ndarray.sort, (keys[:middle], keys[middle:]), len(keys))
 
 
 def by_code(codes: NDArray[np.integer[Any]]) -> Indices:

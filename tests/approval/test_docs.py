@@ -35,7 +35,8 @@ def test_the_guides(site):
     ):
         assert line in done.stdout
     assert all(
-        Path(name).stat().st_size for name in ("inventory.html", "refused/report.html", "refusal.docx", "validation.docx")
+        Path(name).stat().st_size
+        for name in ("inventory.html", "refused/report.html", "refusal.docx", "validation.docx")
     )
 
 
