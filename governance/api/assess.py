@@ -113,10 +113,13 @@ def prepared(spec: Spec, intake: Intake, *, monitored: bool = False) -> Iterator
 
                 with _naming(uris):
                     sample = load_sample(
-                        local, data, engine=intake.engine, predict=scorers or None, monitored=monitored
+                        local,
+                        data,
+                        engine=intake.engine,
+                        predict=scorers or None,
+                        monitored=monitored,
+                        keeps_ids=intake.keeps_ids,
                     )
-                if not intake.keeps_ids:
-                    sample = replace(sample, ids=None)
                 release_memory()
             warnings = tuple(
                 spec.source.problem("predict", note, *_place(spec, number))

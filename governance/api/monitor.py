@@ -79,7 +79,7 @@ def monitor(
             secret=signer.private.private_bytes_raw(),
             suspended=kept.standing.status == "suspended",
         )
-        intake = Intake(data, engine, bool(predict), env_manager)
+        intake = Intake(data, engine, bool(predict), env_manager, keeps_ids=False)
         with prepared(_for_batch(kept.spec, kept.use), intake, monitored=True) as ready:
             _require_approved_files(kept, ready)
             result = watch.judge(ready.spec, ready.sample, label, earlier, predicted=bool(predict))

@@ -48,12 +48,19 @@ class Intake(Protocol):
 
 
 def load_sample(
-    spec: Spec, data: Any = None, *, engine: str = "pandas", predict: Any = None, monitored: bool = False
+    spec: Spec,
+    data: Any = None,
+    *,
+    engine: str = "pandas",
+    predict: Any = None,
+    monitored: bool = False,
+    keeps_ids: bool = True,
 ) -> Sample:
     """Reads the data, and raises DataError if a check fails.
 
     `data` is a path or a table, and takes the place of data.path. `predict` has, by predictor number, the
     models that make predictions afresh. A `monitored` batch may have no events, or no outcomes yet.
+    Without `keeps_ids`, the ids are checked and hashed, and then let go.
     """
     if engine not in ("pandas", "spark"):
         raise SpecError(Problem("bad-value", f"The engine is pandas or spark, and not '{engine}'."))
@@ -62,7 +69,9 @@ def load_sample(
         raise SpecError(spec.source.problem("missing-key", message, "data"))
     contracts = load_contracts(spec)
     on_spark = engine == "spark" or "pyspark" in library_of(data)
-    intake = _on_spark(spec, data, contracts, predict) if on_spark else _InMemory(spec, data, predict)
+    intake = (
+        _on_spark(spec, data, contracts, predict, keeps_ids) if on_spark else _InMemory(spec, data, predict)
+    )
     predicted = (0,) if callable(predict) else tuple(predict or ())
     catalog = Catalog(spec, intake.headers, predicted=predicted, monitored=monitored)
     contracts = contracts if catalog.has_outcomes else []
@@ -73,14 +82,14 @@ def load_sample(
     checks = judgement.checks(repeats) + enforce(bound, intake.run, intake.origin)
     table, ids = intake.table(judgement)
     queues = judgement.groups[QUEUE].labels if QUEUE in judgement.groups else ()
-    sample = judgement.sample(table, buckets, checks, digests(contracts), ids)
+    sample = judgement.sample(table, buckets, checks, digests(contracts), ids if keeps_ids else None)
     if not catalog.has_outcomes and (near := nearest(spec.target.column, filter(None, catalog.names.all))):
         message = f"If its column '{near}' holds the outcomes, rename that and send the period again."
         sample = replace(sample, findings=(*sample.findings, Finding(NEAR_TARGET, message)))
     return replace(sample, queues=tuple(tuple(label.split("\0")) for label in queues))
 
 
-def _on_spark(spec: Spec, data: Any, contracts: list[Contract], predict: Any) -> Intake:
+def _on_spark(spec: Spec, data: Any, contracts: list[Contract], predict: Any, keeps_ids: bool) -> Intake:
     if predict:
         message = "The Spark engine does not load models. Add the predictions to the table as a column."
         raise SpecError(Problem("predict", message))
@@ -89,7 +98,7 @@ def _on_spark(spec: Spec, data: Any, contracts: list[Contract], predict: Any) ->
         raise SpecError(Problem("no-spark", message))
     from governance.data.spark.intake import OnSpark
 
-    return OnSpark(spec, data, contracts)
+    return OnSpark(spec, data, contracts, keeps_ids=keeps_ids)
 
 
 class _InMemory:

@@ -3,9 +3,12 @@
 import math
 import platform
 import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +26,7 @@ from governance.engine.bands import (
     observed_metric,
 )
 from governance.engine.caveats import unproven, with_next_step
+from governance.engine.columns import Profile, profiles
 from governance.engine.cost_detail import CAP_TOTALS, cost_detail
 from governance.engine.groupings import Grouping, Splitter
 from governance.engine.measuring import Survey, survey
@@ -36,7 +40,7 @@ from governance.metrics.metric import Metric
 from governance.metrics.registry import METRICS, OBSERVED_LOAD
 from governance.spec.model import Predictor, Spec
 from governance.spec.requirement import Requirement
-from governance.table.blocks import Floats
+from governance.table.blocks import Floats, Table
 from governance.uses import USES
 
 
@@ -47,17 +51,30 @@ def assess_sample(spec: Spec, sample: Sample) -> a.Assessment:
 
 @np.errstate(all="ignore")  # whatever is not finite is reported as undefined
 def _assess(spec: Spec, sample: Sample) -> a.Assessment:
-    parts: list[_Part] = []
-    for each in spec.surveys:
-        surveyed = survey(each, sample.table, len(spec.predictors))
-        whole = _whole(surveyed)
-        cuts = parts[0].cuts if parts else _Cuts.of(spec, surveyed, sample)
-        parts.append(_Part(spec, surveyed, whole, cuts, sample.rows))
+    first = survey(spec.surveys[0], sample.table, len(spec.predictors))
+    others = (survey(each, first.table, len(spec.predictors)) for each in spec.surveys[1:])
+    together: Callable[[Iterable[Callable[[], Any]]], list[Any]] = sample.table.together
+    whole, cuts, columns = together(
+        [partial(_whole, first), partial(_Cuts.of, spec, first, sample), partial(profiles, first)]
+    )
+    parts = [
+        _Part(spec, replace(surveyed, table=cuts.table), whole, cuts, columns, sample.rows)
+        for surveyed, whole in [(first, whole), *((each, _whole(each)) for each in others)]
+    ]
     by_use = {use: part for part in parts for use in part.survey.spec.uses}
-    raised = [finding for use, part in by_use.items() for finding in part.findings(use)]
-    raised += [*parts[0].inspection.of_table(), *sample.findings]
-    found = findings.settled(raised, spec, parts[0].survey.rows)
-    uses = {use: by_use[use].result(use, found) for use in spec.uses}
+    _, population, *raised = together(
+        [
+            lambda: together(split.measure for part in parts for split in part.splits),
+            partial(parts[0].reference, sample),
+            *(partial(part.findings, use) for use, part in by_use.items()),
+            lambda: [*parts[0].inspection.of_table(), *sample.findings],
+        ]
+    )
+    for of_use, (use, part) in zip(raised, by_use.items(), strict=False):
+        of_use += findings.off_in_group(use, {PREDICTED_DECILE: part.deciles, **part.segments}, part.whole)
+    found = findings.settled(list(chain(*raised)), spec, first.rows)
+    results = together(partial(by_use[use].result, use, found) for use in spec.uses)
+    uses: dict[str, a.UseResult] = dict(zip(spec.uses, results, strict=True))
     measured = {name: each for use in reversed(uses.values()) for name, each in use.metrics.items()}
     data = spec.data
     return a.Assessment(
@@ -83,7 +100,7 @@ def _assess(spec: Spec, sample: Sample) -> a.Assessment:
         digests=a.Digests(spec.source.digest, sample.digest, contracts=sample.contract_digests),
         versions={},
         baselines={name: _record(name, each) for name, each in spec.baselines.items()},
-        reference=parts[0].reference(sample),
+        reference=population,
     )
 
 
@@ -111,6 +128,7 @@ def _cap_by_group(spec: Spec) -> float:
 class _Cuts:
     """Every grouping. All uses share them, or one use's figures could be taken from another's."""
 
+    table: Table  # with the codes of every band
     order: Order
     deciles: Grouping
     segments: dict[str, Grouping]
@@ -120,16 +138,22 @@ class _Cuts:
     @staticmethod
     def of(spec: Spec, surveyed: Survey, sample: Sample) -> "_Cuts":
         splitter = Splitter(surveyed, _cap_by_group(spec))
-        order = model_order(surveyed)
-        segments = splitter.segments(sample.groups)  # first, so that it is the bands that give way
-        deciles = splitter.bands(order.key, order.quantiles, order.deciles)
-        double_lifts, depths = {}, order.cases_down_to(deciles.pool_floors)
-        for name, baseline in spec.baselines.items():
-            if spec.cost and baseline.output == "amount":
-                lift = double_lift_order(surveyed, spec.predictor_number(name))
-                double_lifts[name] = splitter.bands(lift.key, lift.quantiles, lift.deciles, name="")
-                depths = np.union1d(depths, lift.cases_down_to(double_lifts[name].pool_floors))
-        return _Cuts(order, deciles, segments, double_lifts, depths)
+        rivals = [name for name, each in spec.baselines.items() if spec.cost and each.output == "amount"]
+        jobs: list[Callable[[], Any]] = [
+            partial(splitter.segments, sample.groups),  # first, so that it is the bands that give way
+            partial(model_order, surveyed),
+            *(partial(double_lift_order, surveyed, spec.predictor_number(name)) for name in rivals),
+        ]
+        segments, *orders = surveyed.table.together(jobs)
+        names = [PREDICTED_DECILE, *[""] * len(rivals)]
+        deciles, *lifts = cut = splitter.bands(
+            [(name, each.key, each.floors) for name, each in zip(names, orders, strict=True)]
+        )
+        depths = [order.cases_down_to(each.pool_floors) for order, each in zip(orders, cut, strict=True)]
+        by_rival = dict(zip(rivals, lifts, strict=True))
+        return _Cuts(
+            splitter.survey.table, orders[0], deciles, segments, by_rival, np.unique(np.concatenate(depths))
+        )
 
 
 @dataclass(frozen=True)
@@ -140,11 +164,12 @@ class _Part:
     survey: Survey
     whole: Estimates
     cuts: _Cuts
+    columns: list[Profile]
     rows: int
 
     @cached_property
     def inspection(self) -> findings.Inspection:
-        return findings.Inspection(self.survey, self.whole)
+        return findings.Inspection(self.survey, self.whole, self.columns)
 
     def _split(self, grouping: Grouping, metrics: list[Metric], baseline: int = 0) -> Split:
         return Split(self.survey, grouping, metrics, _cap_by_group(self.spec), baseline)
@@ -167,6 +192,23 @@ class _Part:
         balances = [metric for use in own.uses if (metric := balance_metric(own, use))]
         return self._split(replace(self.cuts.deciles, name=""), balances + self._drawn)
 
+    @cached_property
+    def double_lifts(self) -> dict[str, Split]:
+        own = self.survey.spec
+        observed = [
+            metric for use in own.uses if USES[use].has_amounts and (metric := observed_metric(own, use))
+        ]
+        return {
+            name: self._split(grouping, observed, self.spec.predictor_number(name))
+            for name, grouping in self.cuts.double_lifts.items()
+            if observed
+        }
+
+    @property
+    def splits(self) -> list[Split]:
+        every = (*self.segments.values(), self.deciles, *self.double_lifts.values())
+        return list({id(each): each for each in every}.values())
+
     @property
     def _drawn(self) -> list[Metric]:
         own = self.survey.spec
@@ -185,11 +227,7 @@ class _Part:
         return found.at(self.spec.confidence or SHOWN_CONFIDENCE) if found else None
 
     def findings(self, use: str) -> list[a.Finding]:
-        splits = {PREDICTED_DECILE: self.deciles, **self.segments}
-        return [
-            *self.inspection.of_use(use, self._observed_load(use)),
-            *findings.off_in_group(use, splits, self.whole),
-        ]
+        return list(self.inspection.of_use(use, self._observed_load(use)))
 
     def result(self, use: str, found: tuple[a.Finding, ...]) -> a.UseResult:
         spec = self.spec
@@ -247,11 +285,7 @@ class _Part:
             return queue_detail(
                 self.survey, self.whole, requirements, self.cuts.depths, deciles, capped=capped
             ), None
-        observed = [metric for metric in [observed_metric(self.survey.spec, use)] if metric]
-        lifts = {}
-        for name, grouping in self.cuts.double_lifts.items():
-            baseline = self.spec.predictor_number(name)
-            lifts[name] = bands(self._split(grouping, observed, baseline), use, baseline)
+        lifts = {name: bands(split, use, split.beside) for name, split in self.double_lifts.items()}
         return None, cost_detail(self.survey, self.whole, requirements, self.cuts.order, deciles, lifts)
 
     def _would_pass(self, requirement: Requirement, cap: float, load: float) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ class Order:
     quantiles: Quantiles
     deciles: Floats  # the depth at which each ends
     tallies: Sequence[t.Term]
+
+    @property
+    def floors(self) -> Floats:
+        """The lowest key in each decile, falling."""
+        return self.quantiles.ties_at(self.deciles).scores
 
     def cases_down_to(self, floors: Floats) -> Floats:
         """The cases at or above each of those floors of deciles, rising."""
@@ -130,11 +136,12 @@ def need_by_score(survey: Survey, segments: Mapping[str, Grouping]) -> dict[str,
     drawn = [each for name, each in segments.items() if name != survey.spec.data.period]
     fifths = whole_cases(decile_marks(survey.cases)[1:-1:2])
     floors = np.unique(survey.quantiles[0].ties_at(fifths).scores)
-    return {
-        each.name: _need_by_score(survey, each, floors)
+    jobs = {
+        each.name: partial(_need_by_score, survey, each, floors)
         for each in drawn
         if 1 < each.pools <= _MOST_GROUPS_DRAWN
     }
+    return dict(zip(jobs, survey.table.together(jobs.values()), strict=True))
 
 
 def _need_by_score(survey: Survey, grouping: Grouping, floors: Floats) -> dict[str, tuple[Band, ...]]:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 
 from governance.assessment import BLOCKING, SHOWN_CONFIDENCE, Criterion, Finding, Measurement, Output
 from governance.engine.bands import has_rates
-from governance.engine.columns import Profile, copied_outcomes, filler, looks_like_rates, profiles, trend
+from governance.engine.columns import Profile, copied_outcomes, filler, looks_like_rates, trend
 from governance.engine.cost_detail import ABOVE_CAP
 from governance.engine.measuring import Survey
 from governance.engine.repeats import copied_share
@@ -60,10 +61,7 @@ class Inspection:
 
     survey: Survey
     whole: Estimates
-
-    @cached_property
-    def columns(self) -> list[Profile]:
-        return profiles(self.survey)
+    columns: list[Profile]
 
     @property
     def copies(self) -> list[str]:
@@ -109,17 +107,20 @@ class Inspection:
             )
 
     def of_use(self, use: str, load: Measurement | None) -> Iterator[Finding]:
-        yield from self._order(use)
-        spec = self.survey.spec
-        required, screened = spec.criteria(use)
-        for name in spec.baselines:
-            tests = [each for each in (*required, *screened) if each.baseline == name]
-            if fault := self._baseline_fault(use, spec.predictor_number(name), tests):
-                message = f"Baseline '{name}' {fault}, so anything would beat it. Check its column."
-                yield Finding("broken-baseline", message, blocking=bool(tests), uses=(use,))
-        if USES[use].has_amounts:
-            yield from self._cap(use, required, load)
-        yield from self._easy_marks(use, required)
+        required, screened = self.survey.spec.criteria(use)
+        checks = (
+            self._order(use),
+            *(self._baseline(use, name, (*required, *screened)) for name in self.survey.spec.baselines),
+            self._cap(use, required, load) if USES[use].has_amounts else iter(()),
+            self._easy_marks(use, required),
+        )
+        return chain(*self.survey.table.together(partial(list, each) for each in checks))
+
+    def _baseline(self, use: str, name: str, criteria: Sequence[Criterion]) -> Iterator[Finding]:
+        tests = [each for each in criteria if each.baseline == name]
+        if fault := self._baseline_fault(use, self.survey.spec.predictor_number(name), tests):
+            message = f"Baseline '{name}' {fault}, so anything would beat it. Check its column."
+            yield Finding("broken-baseline", message, blocking=bool(tests), uses=(use,))
 
     def _figure(self, name: str, predictor: int = 0) -> Measurement:
         found = self.whole.figures.get(Figure(name, predictor))

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from governance.assessment import MIN_ROWS, PREDICTED_DECILE, SMALL_GROUPS
+from governance.assessment import MIN_ROWS, SMALL_GROUPS
 from governance.engine import privacy
 from governance.engine.measuring import Survey
 from governance.metrics import terms as t
-from governance.metrics.quantiles import Quantiles
 from governance.metrics.registry import OBSERVED_AMOUNT
 from governance.table.blocks import CLUSTER, Block, Floats, group_column
 from governance.wording import loose
@@ -109,31 +108,52 @@ class Splitter:
         """The coarsest columns go first, so that it is the finer that give way."""
         data, found = self.survey.spec.data, {}
         for at, name in sorted(enumerate(data.groupings), key=lambda each: len(labels[each[1]])):
-            grouping = self._grouping(name, labels[name], _Column(group_column(at)))
+            codes = _Column(group_column(at))
+            grouping = self._grouping(name, labels[name], codes, self._counts(codes, len(labels[name])))
             found[name] = replace(grouping, names_people=loose(name) == loose(data.cluster or ""))
         return {name: found[name] for name in data.groupings}
 
-    def bands(self, key: t.Term, order: Quantiles, marks: Floats, name: str = PREDICTED_DECILE) -> Grouping:
-        """Equal parts of the `order` of `key`, lowest first. A tie stays whole, so some may be absent."""
-        setting = self.survey.setting
-        floors, numbers = np.unique(order.ties_at(marks).scores[::-1], return_index=True)
+    def bands(self, orders: Sequence[tuple[str, t.Term, Floats]]) -> list[Grouping]:
+        """For each name and key, the parts above these falling floors, lowest first.
 
-        def codes(block: Block) -> NDArray[Any]:
-            values = t.Rows(block, setting)[key]
-            return sum((values >= floor for floor in floors[1:]), np.zeros(len(block), np.int8))
+        A tie stays whole, so some may be absent. `survey` gains a column of codes for each.
+        """
+        setting, names = self.survey.setting, [f"group_band_{at}" for at in range(len(orders))]
+        cuts = [np.unique(floors[::-1], return_index=True) for *_, floors in orders]
 
-        labels = tuple(str(number + 1) for number in numbers)
-        return replace(self._grouping(name, labels, codes, ordered=True), floors=floors)
+        def kernel(block: Block) -> dict[str, NDArray[Any]]:
+            rows, lowest = t.Rows(block, setting), np.zeros(len(block), np.int8)
+            return {
+                name: sum((rows[key] >= floor for floor in floors[1:]), lowest).astype(np.int16)
+                for name, (_, key, _), (floors, _) in zip(names, orders, cuts, strict=True)
+            }
+
+        self.survey = replace(self.survey, table=self.survey.table.extend(names, kernel))
+        splits = [(_Column(name), len(floors)) for name, (floors, _) in zip(names, cuts, strict=True)]
+        # Each is counted against the earlier ones as they stand, so that none waits for another's pools.
+        counts = self.survey.table.together(
+            partial(self._counts, *each, splits[:at]) for at, each in enumerate(splits)
+        )
+        found: list[Grouping] = []
+        for (name, *_), (floors, numbers), (codes, _), crossed in zip(
+            orders, cuts, splits, counts, strict=True
+        ):
+            for at, earlier in enumerate(found, len(crossed) - len(found)):
+                crossed[at] = privacy.summed(crossed[at].swapaxes(1, 2), earlier.pool).swapaxes(1, 2)
+            labels = tuple(str(number + 1) for number in numbers)
+            found.append(replace(self._grouping(name, labels, codes, crossed, ordered=True), floors=floors))
+        return found
+
+    def _counts(self, codes: Codes, size: int, more: Sequence[tuple[Codes, int]] = ()) -> list[Floats]:
+        """Against the queue, each published grouping, and `more`."""
+        published = ((each.pool_codes, each.pools) for each in self.published)
+        others = [(_in_queue(self.survey.setting), 3), *published, *more]
+        return cross_counts(self.survey, others, codes, size, self.cap)
 
     def _grouping(
-        self, name: str, labels: tuple[str, ...], codes: Codes, *, ordered: bool = False
+        self, name: str, labels: tuple[str, ...], codes: Codes, counts: list[Floats], *, ordered: bool = False
     ) -> Grouping:
-        rule, size = privacy.EVERY_FIGURE, len(labels)
-        others = [
-            (_in_queue(self.survey.setting), 3),
-            *((each.pool_codes, each.pools) for each in self.published),
-        ]
-        by_queue, *crossed = cross_counts(self.survey, others, codes, size, self.cap)
+        rule, size, (by_queue, *crossed) = privacy.EVERY_FIGURE, len(labels), counts
         exact = shares = by_queue.sum(axis=1)
         rules = (rule, privacy.AMOUNTS_IN_QUEUE)
         if (

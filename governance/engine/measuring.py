@@ -114,7 +114,10 @@ class Survey:
 @np.errstate(all="ignore")  # whatever is not finite is reported as undefined
 def survey(spec: Spec, table: Table, predictors: int) -> Survey:
     """Adds up the table and, if the spec has a review queue, fills it for each of the first `predictors`."""
-    found, capacity = _totalled(spec, _with_people(table) if spec.data.cluster else table, predictors)
+    table = _with_people(table) if spec.data.cluster else table
+    if spec.queue:  # only three, as each is kept
+        table = table.expecting_sorts([*map(blocks.prediction_column, range(predictors)[:2]), blocks.OUTCOME])
+    found, capacity = _totalled(spec, table, predictors)
     return _queued(found, capacity, predictors) if capacity else found
 
 

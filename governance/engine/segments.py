@@ -76,6 +76,12 @@ class Split:
             raise DataError(self.survey.spec.source.problem("unknown-group", message, "intended_use"))
         return grouping.labels.index(label)
 
+    def measure(self) -> None:
+        """Makes its passes now, beside those of other splits."""
+        self.survey.table.together(
+            [lambda: self.shown, lambda: self.own if self.tests and self.grouping.is_merged else {}]
+        )
+
     @cached_property
     def shown(self) -> dict[int, Estimates]:
         """By pool."""

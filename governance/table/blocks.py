@@ -4,7 +4,7 @@ A `Table` may live in memory or in Spark. Kernels cannot tell which.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -74,6 +74,12 @@ class Table(Protocol):
 
         Blocks are cut by size alone, so one may hold many groups, and a group or a tie may span blocks.
         """
+
+    def expecting_sorts(self, columns: Sequence[str]) -> "Table":
+        """The same table. It may start on those orders at once, and keep them for later sorts by group."""
+
+    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+        """Each job's result. None may wait on another, so their passes over a table can be shared."""
 
     def compute(self, work: Callable[["Table"], Summary]) -> Summary:
         """`work(table)`, run where its passes cost least. It must return no table, and change nothing."""

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
 from itertools import pairwise
@@ -23,6 +23,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 Indices = NDArray[np.intp]
 Columns = Mapping[str, NDArray[Any]]
+_Order = tuple[Indices, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class MemoryTable:
     by_cluster: bool = False  # whether the columns themselves are in rising order of cluster
     order: Indices | None = None
     in_order: Columns = field(default_factory=dict)  # the columns that were gathered along with `order`
+    expected: Mapping[str, Future[_Order]] = field(default_factory=dict)  # by column
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -76,21 +78,35 @@ class MemoryTable:
                 added[name][block.rows] = values
 
         self._map(fill)
-        return MemoryTable({**self.columns, **added}, self.origin, self.by_cluster)
+        expected = {column: order for column, order in self.expected.items() if column not in added}
+        return MemoryTable({**self.columns, **added}, self.origin, self.by_cluster, expected=expected)
 
     def clustered(self) -> "MemoryTable":
         """The columns move once, and every table made from this one is then clustered for nothing."""
         if CLUSTER not in self.columns or self.by_cluster:
-            return MemoryTable(self.columns, self.origin, self.by_cluster)
+            return replace(self, order=None, in_order={})
         return MemoryTable(self.taken(np.argsort(self.columns[CLUSTER])), self.origin, by_cluster=True)
 
     def descending(self, column: str, by: str | None = None) -> "MemoryTable":
-        order, values = falling(self.columns[column])
+        known = self.expected.get(column)
+        order, values = known.result() if known else falling(self.columns[column])
         if by:
-            within = by_code(self.columns[by][order])
-            for array in (order, values):  # in place and in turn, so that only one is held twice
-                array[:] = array.take(within)
+            within = by_code(self.columns[by].take(order))
+            order = order.take(within)  # in turn, so that only one is held twice
+            values = values.take(within)
         return replace(self, order=order, in_order={column: values})
+
+    def expecting_sorts(self, columns: Sequence[str]) -> "MemoryTable":
+        """A sort needs no GIL, so it uses a core that the passes down the first order leave idle."""
+        if not _WORTH_THREADS <= self._threaded_rows <= _LEAN_ROWS:
+            return self
+        pool, new = ThreadPoolExecutor(_THREADS), (each for each in columns if each not in self.expected)
+        orders = {column: pool.submit(falling, self.columns[column]) for column in new}
+        pool.shutdown(wait=False)
+        return replace(self, expected={**self.expected, **orders})
+
+    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+        return [job() for job in jobs]
 
     def compute(self, work: Callable[[Table], Summary]) -> Summary:
         return work(self.clustered())
@@ -141,7 +157,7 @@ def _reuse_temporaries() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
-def falling(values: NDArray[np.float64]) -> tuple[Indices, NDArray[np.float64]]:
+def falling(values: NDArray[np.float64]) -> _Order:
     """The order from the highest value down, with ties in their own order; and the values in it.
 
     NumPy sorts plain integers several times faster than it sorts indices, so each value carries its row.

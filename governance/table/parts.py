@@ -45,7 +45,7 @@ _Value_co = TypeVar("_Value_co", covariant=True)
 _Other = TypeVar("_Other")
 _Batches = Iterator[pa.RecordBatch]
 # A value with the number of its part, and that of the part it came from.
-_Entries = Iterator[tuple[int, int, Any]]
+Entries = Iterator[tuple[int, int, Any]]
 
 
 def parts_for(rows: int) -> int:
@@ -66,21 +66,24 @@ class Parts(Generic[_Value_co]):
         rows = PART_ROWS // 2
         return Parts(frame, (_dumps(lambda batches: _tables(batches, rows)),))
 
+    def then(self, step: Callable[[Entries], Entries]) -> "Parts[Any]":
+        return replace(self, steps=(*self.steps, _dumps(step)))
+
     def map(self, work: Callable[[_Value_co], _Other]) -> "Parts[_Other]":
         return self.numbered(lambda _, value: work(value))
 
     def numbered(self, work: Callable[[int, _Value_co], _Other]) -> "Parts[_Other]":
         """As `map`, with each part's number."""
-        return self._then(lambda entries: ((part, 0, work(part, value)) for part, _, value in entries))
+        return self.then(lambda entries: ((part, 0, work(part, value)) for part, _, value in entries))
 
     def divided(self, pieces: Callable[[_Value_co], Iterable[_Other]]) -> "Parts[_Other]":
         """Each piece becomes a part, in order."""
 
-        def step(entries: _Entries) -> _Entries:
+        def step(entries: Entries) -> Entries:
             for part, _, value in entries:
                 yield from ((part << 24 | at, 0, piece) for at, piece in enumerate(pieces(value)))
 
-        return self._then(step)
+        return self.then(step)
 
     def shuffled(
         self: "Parts[Iterable[tuple[int, Any]]]",
@@ -93,22 +96,29 @@ class Parts(Generic[_Value_co]):
         It gets the part's number and its pieces, in the order of the parts that they came from.
         """
 
-        def sent(entries: _Entries) -> _Entries:
+        def sent(entries: Entries) -> Entries:
             return ((to, part, piece) for part, _, pieces in entries for to, piece in pieces)
 
-        def received(entries: _Entries) -> _Entries:
+        def received(entries: Entries) -> Entries:
             for part, pieces in groupby(entries, itemgetter(0)):
                 yield part, 0, join(part, [piece for *_, piece in pieces])
 
         sides = (self, *others)
-        frames = (
-            side._then(sent)._written().withColumn("side", sql.lit(at)) for at, side in enumerate(sides)
-        )
+        frames = (side.then(sent)._written().withColumn("side", sql.lit(at)) for at, side in enumerate(sides))
         frame = reduce(lambda one, other: one.union(other), frames)
         tasks = min(count, 6 + count // 4)  # starting one costs as much as a pass over a part
         frame = frame.repartition(tasks, _partition_of(frame.sparkSession, count, tasks))
         frame = frame.sortWithinPartitions("part", "side", "origin", "fragment").drop("side")
-        return Parts(frame, (_dumps(_read),), tasks, sides)._then(received)
+        return Parts(frame, (_dumps(_read),), tasks, sides).then(received)
+
+    def gathered(self, join: Callable[[list[_Value_co]], _Other]) -> "Parts[_Other]":
+        """One part, which `join` makes of all the values, in any order. One task takes all the steps."""
+
+        def step(entries: Entries) -> Entries:
+            if values := [value for *_, value in entries]:
+                yield 0, 0, join(values)
+
+        return replace(self, frame=self.frame.coalesce(1), tasks=1).then(step)
 
     def stored(self) -> "Parts[_Value_co]":
         """Kept on the executors' disks from the first pass on, for as long as anything refers to them."""
@@ -121,14 +131,14 @@ class Parts(Generic[_Value_co]):
     def reduce(self, merge: Callable[[_Value_co, _Value_co], _Value_co]) -> _Value_co | None:
         """One pass. None if there are no parts."""
 
-        def merged(entries: _Entries) -> _Entries:
+        def merged(entries: Entries) -> Entries:
             for part, _, first in islice(entries, 1):
                 yield part, 0, reduce(merge, (value for *_, value in entries), first)
 
-        summaries = self._then(merged)
+        summaries = self.then(merged)
         if (self.tasks or 0) > _FAN_IN:  # so that the driver gets few summaries, at any size
             count = math.ceil((self.tasks or 0) / _FAN_IN)
-            sent = summaries._then(
+            sent = summaries.then(
                 lambda entries: ((at, 0, [(hash((at,)) % count, one)]) for at, _, one in entries)
             )
             return sent.shuffled(count, lambda _, found: reduce(merge, found)).reduce(merge)
@@ -143,7 +153,7 @@ class Parts(Generic[_Value_co]):
             yield _loaded(b"".join(row["bytes"] for row in rows))
 
     def as_rows(self: "Parts[pa.Table]", schema: StructType) -> DataFrame:
-        def batches(entries: _Entries) -> _Batches:
+        def batches(entries: Entries) -> _Batches:
             return (batch for *_, table in entries for batch in table.to_batches(10_000))
 
         return self.frame.mapInArrow(_Task((*self.steps, _dumps(batches))).run, schema)
@@ -151,9 +161,6 @@ class Parts(Generic[_Value_co]):
     @property
     def _has_stored_source(self) -> bool:
         return any(not isinstance(each, Parts) or each._has_stored_source for each in self.needs)
-
-    def _then(self, step: Callable[[_Entries], _Entries]) -> "Parts[Any]":
-        return replace(self, steps=(*self.steps, _dumps(step)))
 
     def _written(self) -> DataFrame:
         return self.frame.mapInArrow(_Task(self.steps).write, _FRAGMENTS)
@@ -206,7 +213,7 @@ def _partition() -> int:
     return context.partitionId() if context else 0
 
 
-def _tables(batches: _Batches, rows: int) -> _Entries:
+def _tables(batches: _Batches, rows: int) -> Entries:
     """The rows of a partition, in tables of about that many."""
     seen = 0
 
@@ -231,7 +238,7 @@ def _fragments(part: int, origin: int, value: object) -> _Batches:
         yield pa.record_batch([*numbers, cells], names=[*_ORDER, "bytes"])
 
 
-def _read(batches: _Batches) -> _Entries:
+def _read(batches: _Batches) -> Entries:
     for (part, origin, _), runs in groupby(_runs(batches), itemgetter(0)):
         yield part, origin, _loaded(b"".join(content for _, content in runs))
 

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from governance.errors import DataError, Problem, SpecError
+from governance.table import passes
 from governance.table.blocks import CLUSTER, ID, Block, Summary, Table
 from governance.table.memory import Columns, MemoryTable, by_code
 from governance.table.parts import Parts, parts_for
@@ -53,7 +54,7 @@ class SparkTable:
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> Summary:
         summaries = self.parts.map(lambda part: (len(part), part.fold(kernel, merge)))
-        found = summaries.reduce(lambda one, other: (one[0] + other[0], merge(one[1], other[1])))
+        found = passes.reduced(summaries, lambda one, other: (one[0] + other[0], merge(one[1], other[1])))
         if not found or found[0] != self.rows:
             raise changed()
         return found[1]
@@ -83,19 +84,25 @@ class SparkTable:
         parts = pieces.shuffled(len(cuts) + 1, in_order).stored()
         return SparkTable(parts, self.rows, self.names, sampled=self._sampled)
 
+    def expecting_sorts(self, columns: Sequence[str]) -> "SparkTable":
+        return self
+
+    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+        return passes.together(jobs)
+
     def compute(self, work: Callable[[Table], Summary]) -> Summary:
         """If the columns fit the budget, one task gathers them and makes all the passes in memory."""
         rows = self.rows
-        if 8 * rows * len(self.names) > _budget() * 2**20:
+        if not fits_one_task(rows, len(self.names)):
             return work(self.clustered())
 
-        def whole(number: int, pieces: list[Columns]) -> list[Summary]:
-            table = MemoryTable(_joined(number, pieces).columns)
+        def whole(pieces: list[Columns]) -> list[Summary]:
+            table = MemoryTable(_joined(0, pieces).columns)
             if len(table) != rows:
                 raise changed()
             return [table.compute(work)]
 
-        found = self.parts.map(lambda part: [(0, part.columns)]).shuffled(1, whole).reduce(operator.add)
+        found = self.parts.map(lambda part: part.columns).gathered(whole).reduce(operator.add)
         if not found:
             raise changed()
         return found[0]
@@ -126,7 +133,9 @@ class SparkTable:
             return []
         known = self._sampled.names.issuperset([column, by or column])
         sample = (self._sampled if known else _Sampled(self.parts, self.rows, self.names)).part
-        return sample.map(partial(_cuts, column=column, by=by, count=count)).reduce(operator.add) or []
+        return (
+            passes.reduced(sample.map(partial(_cuts, column=column, by=by, count=count)), operator.add) or []
+        )
 
 
 @dataclass(frozen=True)
@@ -202,11 +211,12 @@ def _joined(number: int, pieces: list[Columns]) -> MemoryTable:
     return MemoryTable(columns, origin=(number,))
 
 
-def _budget() -> int:
+def fits_one_task(rows: int, columns: int, bytes_read: int = 0) -> bool:
+    """A byte takes twice as much memory to measure as to hash, so the rows as read count by half."""
     given = os.environ.get(TASK_BUDGET) or str(_DEFAULT_BUDGET)
     if not given.isdecimal():
         raise SpecError(Problem("bad-value", f"{TASK_BUDGET} is a whole number of MiB, and not '{given}'."))
-    return int(given)
+    return max(8 * rows * columns, bytes_read / 2) <= int(given) * 2**20
 
 
 def with_ids(table: Table, feature: str) -> SparkTable:

@@ -68,3 +68,10 @@ def in_parts(monkeypatch):
 
     monkeypatch.setattr(parts, "PART_ROWS", 2000)
     monkeypatch.setenv(spark.TASK_BUDGET, "0")
+
+
+@pytest.fixture(params=["in one task", "in parts"])
+def either_intake(request, monkeypatch):
+    from governance.table import spark
+
+    monkeypatch.setenv(spark.TASK_BUDGET, "0" if request.param == "in parts" else "")

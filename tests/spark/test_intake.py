@@ -35,7 +35,7 @@ def messages(problems):
     return [(problem.code, problem.message) for problem in problems]
 
 
-def test_untidy_columns_give_the_same_sample(distributed, monkeypatch):
+def test_untidy_columns_give_the_same_sample(distributed, monkeypatch, either_intake):
     monkeypatch.setattr(parts, "PART_ROWS", 200)
     monkeypatch.setattr(digest, "BUCKET_ROWS", 100)
     frame = claims(600)
@@ -54,7 +54,7 @@ def test_untidy_columns_give_the_same_sample(distributed, monkeypatch):
     assert_same(load(distributed(frame), **spec), load(frame, **spec))
 
 
-def test_rows_with_no_id_and_few_values(distributed, monkeypatch):
+def test_rows_with_no_id_and_few_values(distributed, monkeypatch, either_intake):
     monkeypatch.setattr(parts, "PART_ROWS", 200)
     frame = pd.DataFrame({"back": np.arange(500) % 3 == 0, "pred": np.arange(500) % 5})
     assert_same(load(distributed(frame), **EVENT), load(frame, **EVENT))
@@ -73,7 +73,7 @@ def test_parquet_and_catalog_tables_with_joins(spark):
     assert "catalog table" in refusal(data={"path": "absent"}, engine="spark").message
 
 
-def test_faults_have_the_same_messages(distributed):
+def test_faults_have_the_same_messages(distributed, either_intake):
     frame = claims(60)
     frame.loc[[3, 40], "pred"] = np.nan
     frame.loc[5, "cost"] = np.inf

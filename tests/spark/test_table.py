@@ -17,7 +17,7 @@ from governance.table.blocks import CLUSTER, OUTCOME, group_column
 from governance.table.memory import MemoryTable
 from governance.table.spark import TASK_BUDGET
 from tests.data.support import load, refusal
-from tests.support import claims
+from tests.support import COST, assessed, claims
 
 GROUP = group_column(0)
 
@@ -93,7 +93,7 @@ def source_of(spark, file):
     return rows.mapInArrow(scaled, rows.schema)
 
 
-def test_a_table_that_changes_between_passes_is_refused(spark, monkeypatch):
+def test_a_table_that_changes_between_passes_is_refused(spark, monkeypatch, either_intake):
     hashed = OnSpark.hash
 
     def after_a_change(self, judgement):
@@ -105,11 +105,11 @@ def test_a_table_that_changes_between_passes_is_refused(spark, monkeypatch):
     assert refusal(source_of(spark, "scale")).code == "unstable-data"
 
 
-def test_rows_that_are_made_again_must_be_those_in_the_digest(spark):
+def test_rows_that_are_made_again_must_be_those_in_the_digest(spark, either_intake):
     table = load(source_of(spark, "scale")).table
     Path("scale").write_text("2")
     spark.catalog.clearCache()
-    for work in (lambda: table.fold(len), lambda: table.compute(len)):
+    for work in (lambda: table.fold(len), lambda: table.compute(lambda rows: rows.fold(len))):
         with pytest.raises(DataError, match="changed while it was being read"):
             work()
 
@@ -133,6 +133,7 @@ def test_what_a_lost_executor_held_comes_back_the_same(spark, in_parts):
 def test_many_parts_share_tasks_and_their_summaries_meet_in_the_cluster(distributed, monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 100)
     monkeypatch.setattr(parts, "_FAN_IN", 4)
+    monkeypatch.setenv(TASK_BUDGET, "0")
     frame = claims(1000)
     table = load(distributed(frame)).table.descending(OUTCOME)
     assert table.parts.tasks == 8
@@ -147,3 +148,50 @@ def test_each_sort_adds_as_much_to_the_plan_as_the_last(spark, distributed):
         sizes.append(len(table.parts.frame._jdf.queryExecution().executedPlan().toString()))
     assert sizes[3] - sizes[2] < 1.5 * (sizes[1] - sizes[0])
     assert spark.conf.get("spark.sql.adaptive.enabled") == "true"
+
+
+def jobs_run(spark, name, work):
+    spark.sparkContext.setJobGroup(name, name)
+    try:
+        return work(), len(spark.sparkContext.statusTracker().getJobIdsForGroup(name))
+    finally:
+        spark.sparkContext.setLocalProperty("spark.jobGroup.id", None)
+
+
+def test_jobs_that_go_together_share_their_passes(spark, distributed, in_parts):
+    frame = claims(5000)
+    table = load(distributed(frame)).table
+    doubled = table.extend([OUTCOME], lambda block: {OUTCOME: 2 * block[OUTCOME]})
+
+    def total(table):
+        return table.fold(lambda block: block[OUTCOME].sum())
+
+    def above_the_mean():
+        mean = total(table) / 5000
+        return table.fold(lambda block: int((block[OUTCOME] > mean).sum()))
+
+    def nested():
+        return table.together(
+            [lambda: total(doubled), lambda: table.fold(len, max) < 5000, lambda: "no pass"]
+        )
+
+    found, jobs = jobs_run(spark, "together", lambda: table.together([above_the_mean, nested]))
+    assert found == [
+        (frame.cost > frame.cost.mean()).sum(),
+        [pytest.approx(2 * frame.cost.sum()), True, "no pass"],
+    ]
+    assert jobs == jobs_run(spark, "alone", above_the_mean)[1]
+
+
+def test_more_metrics_and_charts_take_no_more_passes(spark, distributed, in_parts):
+    frame = distributed(claims(3000).eval("second = prior * 1.1\nthird = prior + 9"))
+
+    def jobs(*names):
+        baselines = {name: {"column": name, "output": "amount"} for name in names}
+        use = {"require": [*COST["require"], *({"metric": "mae", "beats": name} for name in names)]}
+        return jobs_run(
+            spark, names[-1], lambda: assessed(frame, uses={"cost_estimation": use}, baselines=baselines)
+        )[1]
+
+    jobs("third")  # Spark's first shuffle of each size asks a question that is then remembered
+    assert jobs("prior") == jobs("prior", "third", "second")

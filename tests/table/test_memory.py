@@ -46,3 +46,13 @@ def test_groups_follow_one_another_each_in_its_own_order(table):
     blocks = table.clustered().descending(OUTCOME, QUEUE).blocks()
     found = [row for block in blocks for row in zip(block[QUEUE], -block[OUTCOME], strict=True)]
     assert found == sorted(zip(table.columns[QUEUE], -table.columns[OUTCOME], strict=True))
+
+
+def test_an_expected_sort_is_the_same_and_is_not_used_for_a_column_that_was_replaced():
+    random = np.random.default_rng(0)
+    values, codes = random.normal(size=150_000).round(3), random.integers(0, 5, 150_000)
+    table = MemoryTable({"x": values, "code": codes}).expecting_sorts(["x"])
+    assert (table.descending("x", "code").order == np.lexsort((-values, codes))).all()
+    assert (table.descending("x").order == np.argsort(-values, kind="stable")).all()
+    negated = table.extend(["x"], lambda block: {"x": -block["x"]})
+    assert (negated.descending("x").order == np.argsort(values, kind="stable")).all()

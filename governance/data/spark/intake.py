@@ -38,17 +38,17 @@ from governance.table import parts
 from governance.table.blocks import WEIGHT, Table
 from governance.table.memory import Columns, MemoryTable
 from governance.table.parts import Parts, parts_for
-from governance.table.spark import SparkTable, changed
+from governance.table.spark import SparkTable, changed, fits_one_task
 
 _KEY, _COUNT = " key", " count"  # beside the columns of rows on their way to a part
 _JOIN_BITS = 24
 
 
 class OnSpark:
-    def __init__(self, spec: Spec, data: Any, contracts: Sequence[Contract]) -> None:
+    def __init__(self, spec: Spec, data: Any, contracts: Sequence[Contract], *, keeps_ids: bool) -> None:
         if problems := [problem for contract in contracts for problem in beyond_spark(contract)]:
             raise DataError(*problems)
-        self.session = session_for(data)
+        self.session, self.keeps_ids = session_for(data), keeps_ids
         self.sources: list[DataFrame | Source] = []
         self.headers: list[Header] = []
         self.marked: set[int] = set()  # columns with no type, in which a text such as NA may mean missing
@@ -72,24 +72,34 @@ class OnSpark:
         styles = self._styles(tables, schema)
         self.stored = Stored(tables, schema, styles)
 
-        def checked(table: pa.Table) -> tuple[Tally, int]:
+        def checked(table: pa.Table) -> tuple[Tally, int, int]:
             raw = raw_of(table, styles)
-            return Batch(plan, raw, numbered=False).tally(), _checksum(raw, plan)
+            return Batch(plan, raw, numbered=False).tally(), _checksum(raw, plan), table.nbytes
 
-        found = tables.map(checked).reduce(lambda one, other: (one[0] + other[0], one[1] + other[1]))
-        tally, self.checksum = found or (Tally(), 0)
+        found = tables.map(checked).reduce(lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]))
+        tally, self.checksum, self.bytes_read = found or (Tally(), 0, 0)
         return tally
 
     def origin(self, at: int) -> Origin:
         return Origin(self.headers[self.catalog.source_of(at) or 0].file)
 
     def hash(self, judgement: Judgement) -> tuple[Mapping[int, bytes], Fault]:
-        """One shuffle brings each bucket's rows together, and puts them in an order of their own."""
+        """One task takes all the rows, or else one shuffle brings each bucket's together."""
         rows = judgement.tally.rows
         hashing = _Hashing(
-            self.plan, self.stored.styles, judgement.groups, bucket_bits(rows), parts_for(rows)
+            self.plan,
+            self.stored.styles,
+            judgement.groups,
+            bucket_bits(rows),
+            parts_for(rows),
+            self.keeps_ids,
         )
-        self.hashed = self.stored.tables.map(hashing.pieces).shuffled(hashing.count, hashing.part).stored()
+        if fits_one_task(rows, len(self.plan.measured), self.bytes_read):
+            self.hashed = self.stored.tables.map(hashing.checked).gathered(hashing.whole).stored()
+        else:
+            self.hashed = (
+                self.stored.tables.map(hashing.pieces).shuffled(hashing.count, hashing.part).stored()
+            )
         self.proof = self.hashed.map(lambda part: part.proof).reduce(operator.add) or _Proof()
         # Spark may have read the source again since the rows were checked.
         if (self.proof.rows, self.proof.checksum) != (rows, self.checksum):
@@ -112,7 +122,9 @@ class OnSpark:
         tables = partial(_Hashed.tables, digests=self.proof.digests, most=parts.PART_ROWS)
         named = SparkTable(self.hashed.divided(partial(tables, named=True)), rows, names | {ID})
         plain = self.hashed.divided(partial(tables, named=False))
-        return SparkTable(plain, rows, names, named=named if self.plan.role(ID) else None), None
+        return SparkTable(
+            plain, rows, names, named=named if self.plan.role(ID) and self.keeps_ids else None
+        ), None
 
     def _open(self, given: Any, local: Path | None) -> None:
         frame = open_frame(self.session, given, local)
@@ -202,6 +214,10 @@ def _in_key_order(pieces: Sequence[pa.Table]) -> tuple[dict[str, pa.Array], Indi
     return columns, table[_COUNT].to_numpy()
 
 
+def _columns(table: pa.Table) -> dict[str, pa.Array]:
+    return {name: contiguous(table[name]) for name in table.column_names}
+
+
 def _by_id(table: pa.Table, side: int, count: int) -> Iterator[tuple[int, tuple[int, pa.Table]]]:
     """Spark's own cast would spell some ids another way than the in-memory engine does."""
     columns = {name: table[name] for name in table.column_names} | {ID: as_text(contiguous(table[ID]))}
@@ -264,7 +280,10 @@ class _Hashed:
             raise changed()
         columns = dict(self.columns)
         if named and self.ids is not None:
+            # A table that is made again must be cut in the same places, however its rows arrived.
+            order = np.argsort(row_keys({ID: self.ids}), kind="stable")
             columns[ID] = self.ids.to_numpy(zero_copy_only=False)
+            columns = {name: each[order] for name, each in columns.items()}
         counts = np.ones(len(MemoryTable(columns)), np.int64) if self.counts is None else self.counts
         ends = np.cumsum(counts * (columns[WEIGHT] > 0) if WEIGHT in columns else counts)
         total = int(ends[-1])
@@ -287,24 +306,40 @@ class _Hashing:
     groups: Mapping[str, Groups]
     bits: int
     count: int
+    keeps_ids: bool
 
-    def pieces(self, table: pa.Table) -> Iterator[tuple[int, tuple[pa.Table, int]]]:
+    def checked(self, table: pa.Table) -> tuple[pa.Table, int]:
+        """The digest's columns, and their checksum."""
         raw = raw_of(table, self.styles)
         columns = Batch(self.plan, raw, numbered=False).columns(self.groups)
         if any(pc.min(columns[key]).as_py() < 0 for key in self.groups):  # a label that the checks never saw
             raise changed()
-        identity = [ID] if ID in columns else list(columns)
-        for at, (number, piece) in enumerate(_scattered(columns, identity, self.bits, self.count)):
-            yield number, (piece, 0 if at else _checksum(raw, self.plan))
+        return pa.table(columns), _checksum(raw, self.plan)
+
+    def whole(self, pieces: list[tuple[pa.Table, int]]) -> _Hashed:
+        table, checksum = pa.concat_tables(piece for piece, _ in pieces), sum(each for _, each in pieces)
+        return self._hashed(0, _columns(table), np.ones(len(table), np.int64), checksum)
+
+    def pieces(self, table: pa.Table) -> Iterator[tuple[int, tuple[pa.Table, int]]]:
+        table, checksum = self.checked(table)
+        identity = [ID] if ID in table.column_names else table.column_names
+        for at, (number, piece) in enumerate(_scattered(_columns(table), identity, self.bits, self.count)):
+            yield number, (piece, 0 if at else checksum)
 
     def part(self, number: int, pieces: list[tuple[pa.Table, int]]) -> _Hashed:
         columns, counts = _in_key_order([piece for piece, _ in pieces])
+        return self._hashed(number, columns, counts, sum(each for _, each in pieces))
+
+    def _hashed(self, number: int, columns: dict[str, pa.Array], counts: Indices, checksum: int) -> _Hashed:
         buckets = hash_buckets(columns, self.bits, counts)
         proof = _Proof(
             int(counts.sum()),
-            sum(checksum for _, checksum in pieces),
+            checksum,
             {at: bucket.digest for at, bucket in buckets.items()},
             Ids(columns[ID], counts).repeats(buckets) if ID in columns else Fault(),
         )
-        table = self.plan.table_columns(columns, self.groups)
-        return _Hashed(number, table, columns.get(ID), counts if proof.rows > len(counts) else None, proof)
+        table, ids = (
+            self.plan.table_columns(columns, self.groups),
+            columns.get(ID) if self.keeps_ids else None,
+        )
+        return _Hashed(number, table, ids, counts if proof.rows > len(counts) else None, proof)
