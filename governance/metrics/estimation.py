@@ -173,9 +173,11 @@ class _Estimation:
         }
         self.kinds = {each: metric.kinds(setting) for each, metric in singles.items()}
 
-        families: dict[tuple[Question, t.Capping], dict[Figure, Metric]] = {}
+        # Each baseline has families of its own, or the work would grow with the square of their number.
+        families: dict[tuple[Question, t.Capping, int], dict[Figure, Metric]] = {}
         for figure, metric in (singles | _paired(singles, plan.pairs)).items():
-            families.setdefault((metric.question, metric.capping), {})[figure] = metric
+            rival = max(1, figure.predictor, figure.other or 0)
+            families.setdefault((metric.question, metric.capping, rival), {})[figure] = metric
         self.figures = {figure: metric for family in families.values() for figure, metric in family.items()}
         self.compared = {each: at for at, each in enumerate(self.figures) if each == Figure(each.metric)}
         self.moments = self._moments(table, list(families.values()))
