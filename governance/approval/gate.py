@@ -71,7 +71,8 @@ class Grant:
     conditions: tuple[str, ...]
     acknowledged: dict[str, str]
     evidence: str | None  # the run that keeps it
-    unanswered_alarm: str | None = None  # the period of one that was lifted with no new data
+    after_alarm: str | None = None  # the period of the latest alarm that these approvals follow
+    same_data: bool = False  # whether their data was also approved before that alarm
 
     @property
     def sentence(self) -> str:
@@ -83,12 +84,9 @@ class Grant:
 
     @property
     def warnings(self) -> list[str]:
-        if not self.unanswered_alarm:
-            return []
-        return [
-            f"The alarm for {self.unanswered_alarm} was lifted on the same data that was approved before it, "
-            "which cannot show that its cause has gone."
-        ]
+        stale = " It rests on data that was approved before, which cannot show that the cause has gone."
+        follows = f"This approval follows the alarm for {self.after_alarm}.{stale * self.same_data}"
+        return [follows] if self.after_alarm else []
 
 
 def caveats(exception: Waiver | None, conditions: Iterable[str], acknowledged: dict[str, str]) -> list[str]:
@@ -250,22 +248,19 @@ class Gate:
             tuple(dict.fromkeys(text for each in alike for text in each.stipulations)),
             {code: reason for each in group for code, reason in each.acknowledged.items()},
             _evidence_run(group),
-            self._unanswered_alarm(first),
+            *self._after_alarm(first),
         )
 
-    def _unanswered_alarm(self, approval: Approval) -> str | None:
-        """The period of the latest alarm that came after an approval of this one's very data."""
-        same = [
-            each
-            for each in self.dossier.approvals(approval.use)
-            if each.digests.data == approval.digests.data
-        ]
-        alarms = [
-            stop
-            for name, stop in self.dossier.stops(approval.use).items()
-            if isinstance(stop, Alarm) and any(name not in each.follows for each in same)
-        ]
-        return max(alarms, key=lambda alarm: alarm.signed_at).period if alarms else None
+    def _after_alarm(self, approval: Approval) -> tuple[str | None, bool]:
+        stops = self.dossier.stops(approval.use).items()
+        alarms = sorted(
+            (stop.signed_at, name, stop.period) for name, stop in stops if isinstance(stop, Alarm)
+        )
+        if not alarms:
+            return None, False
+        _, name, period = alarms[-1]
+        before = (each for each in self.dossier.approvals(approval.use) if name not in each.follows)
+        return period, any(each.digests.data == approval.digests.data for each in before)
 
     def _names(self, group: Iterable[Approval]) -> tuple[str, ...]:
         return tuple(sorted(str(self.signer(each)) for each in group))

@@ -137,7 +137,9 @@ class _Cuts:
 
     @staticmethod
     def of(spec: Spec, surveyed: Survey, sample: Sample) -> "_Cuts":
-        splitter = Splitter(surveyed, _cap_by_group(spec))
+        caps = [each.cost.large_loss_cap or math.inf for each in spec.surveys if each.cost]
+        loaded = math.isfinite(cap := _cap_by_group(spec))
+        splitter = Splitter(surveyed, cap if loaded else min(caps, default=math.inf), loaded=loaded)
         rivals = [name for name, each in spec.baselines.items() if spec.cost and each.output == "amount"]
         jobs: list[Callable[[], Any]] = [
             partial(splitter.segments, sample.groups),  # first, so that it is the bands that give way
@@ -279,9 +281,8 @@ class _Part:
     ) -> tuple[a.QueueDetail | None, a.CostDetail | None]:
         deciles = bands(self.deciles, use)
         if USES[use].has_queue:
-            capped = bool(self.cuts.deciles.only_capped) or any(
-                each.only_capped for each in self.cuts.double_lifts.values()
-            )
+            cut = (self.cuts.deciles, *self.cuts.double_lifts.values())
+            capped = math.isfinite(_cap_by_group(self.spec)) and any(each.only_capped for each in cut)
             return queue_detail(
                 self.survey, self.whole, requirements, self.cuts.depths, deciles, capped=capped
             ), None

@@ -162,9 +162,11 @@ def filler(survey: Survey, predictor: int, own: Profile) -> str | None:
         return "a value far above all its others"
     # Zero is a real last year's cost, but then it is the commonest one, or small costs lie beside it.
     zeroed = is_amount and own.least <= 0 < own.mean / 10 < next_least and lowest[2] <= survey.cases / 2
+    # A floor such as 0.01 keeps deviance defined, and makes it as large as one likes.
+    floored = is_amount and 0 < own.least < min(own.mean / 200, next_least / 20)
     negative = is_amount and own.least < 0 <= next_least
     apart = next_least - own.least > 20 * (own.most - next_least) > 0
-    if lowest[1] > 2.5 and (zeroed or negative or apart) and against_rest(lowest) > 0.6:
+    if lowest[1] > 2.5 and (zeroed or floored or negative or apart) and against_rest(lowest) > 0.6:
         return "a value far below all its others"
     return None
 

@@ -118,9 +118,28 @@ class Inspection:
 
     def _baseline(self, use: str, name: str, criteria: Sequence[Criterion]) -> Iterator[Finding]:
         tests = [each for each in criteria if each.baseline == name]
-        if fault := self._baseline_fault(use, self.survey.spec.predictor_number(name), tests):
+        number = self.survey.spec.predictor_number(name)
+        if fault := self._baseline_fault(use, number, tests):
             message = f"Baseline '{name}' {fault}, so anything would beat it. Check its column."
             yield Finding("broken-baseline", message, blocking=bool(tests), uses=(use,))
+        elif tests and self._is_noise(use, number):
+            message = (
+                f"Baseline '{name}' is not shown to order these rows better than chance, so beating it shows "
+                "little. Check that each of its predictions is on its own row."
+            )
+            yield _finding("easy-mark", message, use)
+
+    def _is_noise(self, use: str, predictor: int) -> bool:
+        own = self.columns[predictor]
+        plainly_not = (
+            own.correlation * math.sqrt(self.survey.rows) > 10 and not self.survey.spec.data.exposure
+        )
+        if own.least == own.most or plainly_not or self._shown_to_order(use, predictor):
+            return False
+        return (
+            self.survey.rows >= MIN_ROWS_TO_BLOCK
+            and min(map(max, self._trend(use, predictor))) < _BEYOND_CHANCE
+        )
 
     def _figure(self, name: str, predictor: int = 0) -> Measurement:
         found = self.whole.figures.get(Figure(name, predictor))
@@ -159,6 +178,12 @@ class Inspection:
                     "more rows or a better model."
                 )
                 yield _finding("no-skill", message, use)
+        elif USES[use].has_queue and (self._figure("lift").high or math.inf) < self.survey.lift_by_chance:
+            message = (
+                "The model orders the whole table rightly, but its queues hold fewer events than chance "
+                "would put there: where rows are chosen, it scores the riskier ones lower."
+            )
+            yield _finding("reversed", message, use)
         if sign := self._sign_of_leak(strength):
             yield _finding(
                 "leak",
@@ -199,7 +224,11 @@ class Inspection:
             # A constant may be the median, nothing at all or an even chance.
             constant = own.least == own.most
             too_large = own.mean > _OTHER_SCALE * most > 0 and not (constant and declared == "probability")
-            if too_large or (not constant and least > 0 and own.mean < least / _OTHER_SCALE):
+            # These grow without bound as a prediction nears zero, so a small constant is no fair rival.
+            unbounded = any(
+                METRICS[each.metric].loss is t.DEVIANCE or each.metric == "log_loss" for each in tests
+            )
+            if too_large or ((unbounded or not constant) and least > 0 and own.mean < least / _OTHER_SCALE):
                 return f"is on another scale: on average it is over {_OTHER_SCALE} times off"
         if own.least == own.most:
             return None

@@ -31,7 +31,7 @@ class Grouping:
     people: Floats
     pool: privacy.Pool
     readable: NDArray[np.bool_]  # groups so small that their own figures would give a person's away
-    # The pools whose amount in the queue is withheld, and those whose totals are given only under the cap.
+    # The pools whose amount in the queue is withheld, and those with too few people above the cap.
     without_queued_amounts: frozenset[int] = frozenset()
     only_capped: frozenset[int] = frozenset()
     names_people: bool = False
@@ -97,11 +97,11 @@ class _Column:
 class Splitter:
     """Makes groupings, each of which is safe beside the queue and all those made before it.
 
-    `cap` is the one under which totals by group are published, if any is.
+    `cap` is the one under which figures by group are published, if any is. With no load, no total is.
     """
 
-    def __init__(self, survey: Survey, cap: float = math.inf) -> None:
-        self.survey, self.cap = survey, cap
+    def __init__(self, survey: Survey, cap: float = math.inf, *, loaded: bool = False) -> None:
+        self.survey, self.cap, self.loaded = survey, cap, loaded
         self.published: list[Grouping] = []
 
     def segments(self, labels: dict[str, tuple[str, ...]]) -> dict[str, Grouping]:
@@ -162,7 +162,7 @@ class Splitter:
             and not all(each.allows(shares).all() for each in rules)
         ):
             exact = np.maximum(shares, self._exact(codes, size))
-        if not privacy.TOTALS_BESIDE_CAPPED.allows(by_queue.sum(axis=2)).all():
+        if self.loaded and not privacy.TOTALS_BESIDE_CAPPED.allows(by_queue.sum(axis=2)).all():
             by_queue = by_queue + 1e-6  # then not even the very rows of the queue may have a capped total
         pool = rule.runs(exact) if ordered else rule.pooled(exact, shares)
         pool = rule.apart_from(pool, [by_queue, *crossed], ordered=ordered)

@@ -53,6 +53,7 @@ class Survey:
     exposure: float
     queue_size: float = 0.0  # of all the queues together
     queues: int = 0
+    lift_by_chance: float = 1.0  # of a random order within each queue
     quantiles: tuple[Quantiles, ...] = ()  # by predictor, with TALLIES, at `band_marks`
     curves: Curves | None = None
     # What the queues' sorts gave on the way. It is large, so the first estimate that reads it lets it go.
@@ -185,7 +186,8 @@ def _totalled(spec: Spec, table: Table, predictors: int) -> tuple[Survey, Capaci
     is_share = not isinstance(queue.capacity, int)
     capacity = Capacity.of(by_queue[1], by_queue[0], float(queue.capacity), is_share=is_share)
     _refuse_size(spec, queue, capacity)
-    return found, capacity
+    by_chance = np.nansum(capacity.sizes * by_queue[2] / by_queue[1]) / capacity.sizes.sum()
+    return replace(found, lift_by_chance=float(by_chance * cases / events) if events else 1.0), capacity
 
 
 def _setting(spec: Spec) -> t.Setting:

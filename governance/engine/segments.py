@@ -144,6 +144,8 @@ class Split:
             return True
         if metric.name in self._queued_amounts:
             return pool in self.grouping.without_queued_amounts or self.hides_total(pool, capped=False)
+        if metric.loss and not metric.twin:  # less its capped twin, it is the large losses' own
+            return pool in self.grouping.only_capped
         if metric.name == "precision":
             return 0 < self.shown[pool].people_with.get(t.QUEUED.of(0), 0) < MIN_ROWS
         return metric.question is AGGREGATE_BALANCE and self.hides_total(pool, capped=bool(metric.twin))

@@ -79,9 +79,10 @@ class Test:
         if not met and self._shown_to_miss(least(estimates, over_all(confidence, self.family or 1))):
             return Judgement("fail", f"{misses} by more than chance.", measured)
         if self.screen:
-            return Judgement(
-                "clear", f"{found}, and the data do not show that it misses the screen.", measured
-            )
+            shown = "the data do not show that it misses the screen"
+            if self._shown_to_miss(measured):
+                shown = f"its {interval} misses the screen, but among {self.family:,} tests one may by chance"
+            return Judgement("clear", f"{found}, and {shown}.", measured)
         if not met:
             return Judgement("inconclusive", f"{misses}, but by no more than chance could give.", measured)
         if self.meets(low, size) and self.meets(high, size):
@@ -164,7 +165,8 @@ class Judge:
         if not (test.criterion.confidence and test.family):
             return False
         level = over_all(test.criterion.confidence, test.family)
-        return shown_to_miss(test.criterion, level, group, self.whole, reference)
+        rival = self.spec.predictor_number(name) if (name := test.criterion.baseline) else None
+        return shown_to_miss(test.criterion, level, group, self.whole, reference, rival)
 
     def _groups(self, test: Test, split: Split) -> dict[str, Judgement]:
         grouping, found = split.grouping, {}
@@ -272,24 +274,28 @@ def few_of(labels: Sequence[str]) -> str:
 
 
 def shown_to_miss(
-    criterion: Criterion, level: float, group: Estimates, whole: Estimates, reference: Estimates | None = None
+    criterion: Criterion,
+    level: float,
+    group: Estimates,
+    whole: Estimates,
+    reference: Estimates | None = None,
+    rival: int | None = None,
 ) -> bool:
-    """Whether the group's counts rule out the limits at that confidence.
+    """Whether the group's counts rule out the limits at that confidence. `rival` numbers the baseline.
 
     A group that expects 300 claims and has 2 has too few for an interval, and is not too small to tell. If
     the limit were met, a count X would have a mean of at least m, and Chernoff's bound for a Poisson law
     gives P(X <= x) <= exp(-(m - x + x log(x / m))). The same holds above the mean.
     """
     metric = METRICS[criterion.metric]
-    if criterion.baseline:
-        return False
-    if metric.ideal == 1 and not reference:
-        surprise = max(_of_balance(metric, criterion, group, whole), _under_cap(metric, criterion, group))
+    if metric.ideal == 1 and not (reference or rival):
+        surprise = _of_balance(metric, criterion, group, whole)
     elif metric.question is QUEUE_YIELD and metric.range == (0, 1) and "amounts" not in metric.needs:
-        figure = Figure(metric.name)
-        least = (criterion.at_least or 0) * (
-            (reference.figures[figure].at(level).low or 0) if reference else 1
-        )
+        figure, least = Figure(metric.name), criterion.at_least or 0
+        if reference:
+            least *= reference.figures[figure].at(level).low or 0
+        elif rival:
+            least += group.figures[Figure(metric.name, rival)].at(level).low or 0
         people = group.effective[metric.share_of[0].of(0)]
         surprise = _too_few((group.figures[figure].value or 0) * people, least * people)
     else:
@@ -298,46 +304,49 @@ def shown_to_miss(
 
 
 def _of_balance(metric: Metric, criterion: Criterion, group: Estimates, whole: Estimates) -> float:
-    """Totals are counted in units of variance over mean, which the whole sample gives."""
-    amounts, overall = metric.question.output == "amount", whole.figures[Figure(metric.name)]
+    """A total is made a count by a unit: the variance over the mean of what one person adds."""
+    amounts = metric.is_ratio_of_amounts
     slots = (t.OUTCOME if amounts else t.EVENTS).of(0, metric.capping), t.PREDICTION.of(0, metric.capping)
     (actual, expected), (all_actual, all_expected) = (
         [each.totals[slot] for slot in slots] for each in (group, whole)
     )
-    if overall.reason or not overall.value or actual < 0 or min(expected, all_expected) <= 0:
-        return 0.0
-    unit = (overall.se / overall.value) ** 2 * all_actual
-    # A group that expects more for each person may expect it in larger pieces.
-    unit *= max(1, expected / group.people / (all_expected / whole.people))
     least = expected / criterion.at_most if criterion.at_most else 0.0
-    if amounts:  # one large loss can raise a total by any amount, so only too little tells
-        return (
-            _too_few(actual / unit, (1 - _UNSEEN_SHARE) * min(least, expected / overall.value) / unit)
-            if unit
-            else 0.0
-        )
+    most = max(expected, 0) / criterion.at_least if criterion.at_least else math.inf
+    if amounts:  # the bound is for amounts of one sign, so recoveries count against showing a miss
+        gross = group.totals[t.SIZE.of(0, metric.capping)]
+        most, least = most + (gross - actual), least - (gross - actual)
+    if actual > most and (amounts or not most):
+        # The group's own unit, in which one large loss counts as one, whatever its size.
+        count = group.effective[slots[0]]
+        return _surprise(count, count * most / actual) if most else math.inf
+    if actual < 0 or expected <= 0:
+        return 0.0
+    under_cap = 0.0
+    if metric.twin:
+        unit = _capped_unit(group)
+        under_cap = _too_few(actual / unit, least / unit)
+    overall = whole.figures[Figure(metric.name)]
+    if overall.reason or not overall.value or all_expected <= 0:
+        return under_cap
+    # The whole sample's unit. A group that expects more for each person may expect it in larger pieces.
+    unit = (overall.se / overall.value) ** 2 * all_actual
+    unit *= max(1, expected / group.people / (all_expected / whole.people))
+    if amounts:
+        least = (1 - _UNSEEN_SHARE) * min(least, expected / overall.value)
+        return max(under_cap, _too_few(actual / unit, least / unit) if unit else 0.0)
     unit = max(unit / (1 - all_actual / whole.totals[t.CASES.of(0)]), 1e-300)
-    most = expected / criterion.at_least if criterion.at_least else math.inf
     return _surprise(actual / unit, most / unit) if actual > most else _too_few(actual / unit, least / unit)
 
 
-def _under_cap(metric: Metric, criterion: Criterion, group: Estimates) -> float:
-    """No row adds more than the cap, so the bound holds for totals in caps, whatever the model predicts.
-
-    With weights or clusters a person adds more, which is allowed for on average. Then only too little tells.
+def _capped_unit(group: Estimates) -> float:
+    """A person of weight w adds at most w caps, whatever their prediction p. So the unit is at most the cap
+    times sum(w p) / sum(p), and by Cauchy and Schwarz that ratio is at most sum(w) / sqrt(n_w n_p), where
+    n_w and n_p are Kish's counts.
     """
-    if not metric.twin:
-        return 0.0
-    cases, people = group.totals[t.CASES.of(0)], group.effective[t.CASES.of(0)]
-    actual, expected = (
-        group.totals[term.of(0, metric.capping)] / (group.cap * cases / people)
-        for term in (t.OUTCOME, t.PREDICTION)
-    )
-    if actual < 0 or expected <= 0:
-        return 0.0
-    if criterion.at_least and actual > expected / criterion.at_least and math.isclose(people, group.rows):
-        return _surprise(actual, expected / criterion.at_least)
-    return _too_few(actual, expected / criterion.at_most) if criterion.at_most else 0.0
+    by_weight = group.effective[t.CASES.of(0)]
+    alike = math.isclose(by_weight, group.people)
+    by_prediction = by_weight if alike else group.effective[t.PREDICTED_SIZE.of(0)]
+    return group.cap * group.totals[t.CASES.of(0)] / math.sqrt(by_weight * by_prediction)
 
 
 def _too_few(count: float, mean: float) -> float:

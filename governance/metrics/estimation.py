@@ -199,7 +199,10 @@ class _Estimation:
         if twice := [figure for figure in self.figures if figure.parts[0][0] in apart]:
             related.append([_combined(figure, apart) for figure in twice])
         kinds = (term.of(each.predictor) for each, terms in self.kinds.items() for term in (t.CASES, *terms))
-        counted = list(dict.fromkeys([t.CASES.of(0), *kinds]))
+        amounts = (
+            t.OUTCOME.of(0, each.capping) for each in plan.singles.values() if each.is_ratio_of_amounts
+        )
+        counted = list(dict.fromkeys([t.CASES.of(0), *kinds, *amounts]))
         compared = list(self.compared.values())
         found = moments(
             table,

@@ -70,6 +70,10 @@ class Metric:
         """Whether its interval keeps room for losses at the cap. An order has `share_of` for that."""
         return "large_loss_cap" in self.needs and self.question is not RANKING
 
+    @property
+    def is_ratio_of_amounts(self) -> bool:
+        return self.ideal == 1 and self.question.output == "amount"
+
     def kinds(self, setting: t.Setting) -> tuple[t.Term, ...]:
         """`rests_on`, in that setting. With no queue, an order of amounts has no need of events."""
         if self.question is not RANKING or setting.queues or not setting.amount_target:

@@ -161,7 +161,7 @@ def slots_of(metric: Metric, predictor: int, setting: t.Setting) -> list[t.Slot]
     recorder = _Recorder(setting)
     for read in (metric.formula, *(case.when for case in metric.undefined + metric.no_interval)):
         read(recorder)
-    terms = list(recorder.seen)
+    terms = [*recorder.seen, *[t.SIZE] * metric.is_ratio_of_amounts]
     parts = {term.in_queue for term in terms if term.in_queue}
     terms += [near for (_, part), near in t.NEAR_EDGE.items() if parts and (part in parts or part is t.CASES)]
     plain = (*metric.kinds(setting), *((t.EXPOSURE, t.PREDICTION) if metric.rests_on_cap else ()))

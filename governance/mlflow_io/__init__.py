@@ -4,7 +4,8 @@ Every MLflow client loads this module for its entry point, so it imports nothing
 """
 
 
-def governed_store(store_uri: str, tracking_uri: str | None = None) -> object:
+def open_governed(store_uri: str, tracking_uri: str | None = None) -> object:
+    """The entry point for governed+sqlite:// and governed+postgresql:// URIs."""
     import mlflow
     from mlflow import environment_variables
     from mlflow.exceptions import MlflowException

@@ -2,6 +2,7 @@
 
 import contextvars
 import getpass
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -51,7 +52,7 @@ def opening(uri: str) -> Iterator[None]:
     """
     database = uri.removeprefix("governed+")
     with ExitStack() as stack:
-        if path := _sqlite_file(database):
+        if (path := _sqlite_file(database)) and (os.access(path.parent, os.W_OK) or not path.exists()):
             from filelock import FileLock
 
             stack.enter_context(FileLock(f"{path}.lock", timeout=120))

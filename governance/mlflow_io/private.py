@@ -46,10 +46,11 @@ def would_migrate(uri: str) -> bool:
 
     engine, schema = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool), _untyped(utils)
     tables = set(sqlalchemy.inspect(engine).get_table_names())
-    lacks_tables = {"alembic_version", "runs"} <= tables and not tables.issuperset(
-        schema.Base.metadata.tables
-    )
-    return lacks_tables and schema._get_schema_version(engine) != schema._get_latest_schema_revision()
+    if not {"alembic_version", "experiments"} <= tables or tables.issuperset(schema.Base.metadata.tables):
+        return False
+    with engine.connect() as connection:  # one whose creation was cut short has no experiment
+        used = connection.execute(sqlalchemy.text("select count(*) from experiments")).scalar()
+    return bool(used and schema._get_schema_version(engine) != schema._get_latest_schema_revision())
 
 
 def _untyped(name: object) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,18 +48,17 @@ def _values(assessment: Assessment, metric: str, passage: str) -> list[float]:
     """The model's value first. A group's counts only in a passage that names it or its column."""
     found, text = list[Measurement | None](), loose(passage)
 
-    def is_named(name: str) -> bool:
-        return loose(name) in text and bool(
-            re.search(rf"(?<![\w.]){re.escape(loose(name))}s?(?![\w]|\.\d)", text)
-        )
+    def has(words: str) -> bool:
+        return bool(re.search(rf"(?<![\w.]){re.escape(loose(words))}(?!\w|\.\d)", text))
+
+    def meant(column: str, labels: Collection[str]) -> Collection[str]:
+        """A label such as A or 2 may be an ordinary word, so it counts only beside its column's name."""
+        in_table = "|" in text
+        named = [each for each in labels if has(each if in_table or len(each) > 2 else f"{column} {each}")]
+        return named or (labels if has(column) or has(f"{column}s") else ())
 
     for use in assessment.uses.values():
-        groups = (
-            group
-            for column, by_label in use.segments.items()
-            for label, group in by_label.items()
-            if is_named(column) or is_named(label)
-        )
+        groups = [each[label] for column, each in use.segments.items() for label in meant(column, each)]
         found += [use.metrics.get(metric), *(each.metrics.get(metric) for each in use.baselines.values())]
         found += [each.metrics.get(metric) for each in groups]
     return [each.value for each in found if each and each.value is not None]

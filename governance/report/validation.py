@@ -69,7 +69,7 @@ def validation(
     grant = signed.standing.grant if signed else None
     opinion = [
         *notes("", [] if signed else [_DRAFT], tone="alarm"),
-        *notes("", grant.warnings if grant else [], tone="alarm"),
+        *notes("", grant.warnings if grant else [], tone="caution"),
         *(
             Tiles([*decision, *(replace(tile, label=f"{tile.label}, as assessed") for tile in block.tiles)])
             if isinstance(block, Tiles)

@@ -139,7 +139,9 @@ def test_load_model_runs_the_bytes_that_it_hashed(site, monkeypatch):
     site.approve()
     real, code = signoff.load_pyfunc, Path(site.source.removeprefix("file://"), "code", "claims_model.py")
     monkeypatch.setattr(
-        signoff, "load_pyfunc", lambda folder: code.write_text("raise SystemExit") and real(folder)
+        signoff,
+        "load_pyfunc",
+        lambda folder, **how: code.write_text("raise SystemExit") and real(folder, **how),
     )
     frame = support.claims(5)
     assert list(governance.load_model(site.uri, use=QUEUE).predict(frame)) == list(frame.prior)

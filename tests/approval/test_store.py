@@ -20,8 +20,8 @@ from mlflow.exceptions import MlflowException
 import governance
 from governance.approval.history import JOURNAL_TAG
 from governance.approval.records import APPROVAL, Signer, VersionId, kind_of
-from governance.mlflow_io import governed_store, private
 from governance.mlflow_io import governed_store as store
+from governance.mlflow_io import open_governed, private
 from tests.approval.sites import (
     COST,
     GOVERNED,
@@ -268,7 +268,7 @@ def test_opening_a_database_leaves_it_unchanged(site, tmp_path):
 
 def test_workspaces_are_gated_too(site, monkeypatch):
     monkeypatch.setenv("MLFLOW_ENABLE_WORKSPACES", "true")
-    governed = governed_store(site.backend.registry)
+    governed = open_governed(site.backend.registry)
     assert governed.supports_workspaces
     with mlflow.utils.workspace_context.WorkspaceContext("default"):
         assert_denied("no valid approval", governed.set_registered_model_alias, site.name, "triage", "1")
@@ -297,7 +297,7 @@ def test_only_a_retired_model_takes_its_records_with_it(site):
 
 def test_no_prompt_tag_hides_a_models_history(site):
     site.approve()
-    record, governed = site.draft(), governed_store(site.backend.registry)
+    record, governed = site.draft(), open_governed(site.backend.registry)
     for value in ("true", "false"):
         tags = [ModelVersionTag(private.PROMPT_TAG, value)]
         assert_denied(
@@ -341,7 +341,7 @@ def test_every_writing_method_of_the_sql_store_is_gated_or_known_to_be_harmless(
 def test_the_store_does_not_start_on_an_mlflow_that_it_is_not_tested_on(monkeypatch, version):
     monkeypatch.setattr(mlflow, "__version__", version)
     with pytest.raises(MlflowException, match=f"tested on MLflow 3.19 only, and this is {version}"):
-        governed_store("governed+sqlite:///mlflow.db")
+        open_governed("governed+sqlite:///mlflow.db")
     assert not Path("mlflow.db").exists()
 
 

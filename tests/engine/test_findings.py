@@ -312,3 +312,48 @@ def test_rates_given_as_amounts_are_pointed_out(power, factor, raised):
     frame = frame.eval(f"cost = cost * years\npred = {factor} * pred * years ** {power}")
     found = assessed(frame, data={"exposure": "years"})
     assert ("looks-like-rate" in [each.code for each in found.findings]) == raised
+
+
+@pytest.mark.parametrize(
+    ("prior", "metric", "broken"),
+    [
+        (lambda rows: rows["prior"].where(rows.index % 50 > 0, 0.01), "deviance", True),
+        (lambda rows: rows["cost"].mean() / 12, "deviance", True),
+        (lambda rows: rows["cost"].mean() / 12, "mae", False),
+        (lambda rows: rows["cost"].mean(), "deviance", False),
+    ],
+)
+def test_a_baseline_near_zero_is_no_rival_on_deviance(prior, metric, broken):
+    uses = {
+        "cost_estimation": {
+            "require": [{"metric": metric, "beats": "prior"}, {"metric": "total_ratio", "between": [0.5, 2]}]
+        }
+    }
+    baselines = {"prior": {"column": "prior", "output": "amount"}}
+    found = assessed(claims().assign(prior=prior), uses=uses, baselines=baselines).findings
+    assert [each.code for each in found if each.blocking] == ["broken-baseline"] * broken
+
+
+@pytest.mark.parametrize("capacity", ["10%", 200])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_order_that_is_backwards_within_each_queue(capacity, sign):
+    random = np.random.default_rng(0)
+    site, own = np.repeat([0, 1, 2], [3000, 3400, 4000]), random.random(10_400)
+    cost = 3000.0 * (random.random(10_400) < (0.02 + 0.1 * own) * 2.7**site)
+    frame = pd.DataFrame({"site": site, "cost": cost, "pred": 10 * site + sign * own})
+    use = {"capacity": capacity, "capacity_per": ["site"], "require": [{"metric": "auc", "at_least": 0.5}]}
+    found = assessed(frame, model={"output": "score"}, uses={"review_queue": use})
+    assert found.uses["review_queue"].requirements[0].verdict == "pass"
+    assert [each.code for each in found.findings if each.blocking] == ["reversed"] * (sign < 0)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_baseline_on_the_wrong_rows_is_pointed_out(shuffled):
+    frame = claims().assign(prior=lambda rows: np.roll(rows["prior"], shuffled))
+    uses = {
+        "cost_estimation": {
+            "require": [{"metric": "mae", "beats": "prior"}, {"metric": "total_ratio", "between": [0.5, 2]}]
+        }
+    }
+    found = assessed(frame, uses=uses, baselines={"prior": {"column": "prior", "output": "amount"}}).findings
+    assert any("is on its own row" in each.message for each in found) == shuffled

@@ -310,9 +310,9 @@ def test_a_small_group_priced_far_too_high_fails_under_a_cap(rows, data):
 
 
 def test_so_does_one_whose_few_claims_are_far_too_large():
-    frame = fleet(100, 1)
+    frame = fleet(100, 1, w=np.resize([1, 1.01], 20_000))
     frame.loc[:99, "cost"] = [50_000] * 12 + [0] * 88
-    assert capped_screen(frame).screens[0].groups["fleet"].verdict == "fail"
+    assert capped_screen(frame, weight="w").screens[0].groups["fleet"].verdict == "fail"
 
 
 def test_a_sound_small_group_does_not_fail_under_a_cap():
@@ -328,3 +328,37 @@ def test_a_group_outside_a_clear_screen_is_named():
 
 def test_a_ratio_typed_as_bare_percentages_is_pointed_out():
     assert "write 85% with its sign" in cost_use(zones(), [BALANCE | {"between": [85, 115]}]).reasons[0]
+
+
+@pytest.mark.parametrize("scored", [0, 5])
+@pytest.mark.parametrize("data", [{}, {"cluster": "pair"}])
+def test_a_group_that_is_priced_at_nothing_fails(scored, data):
+    frame = zones(count=10).assign(pair=np.arange(4000) // 20)
+    frame.loc[frame.index[frame["zone"] == "z0"][scored:], "pred"] = 0
+    assert cost_use(frame, screen=[BY_ZONE], data=data).screens[0].groups["z0"].verdict == "fail"
+
+
+def test_a_group_that_is_never_chosen_fails_against_a_baseline():
+    frame = claims(6000).assign(pred=lambda rows: rows["pred"] * (rows["region"] != "west"))
+    screen = {"metric": "capture", "no_worse_than": "prior", "by": "3%", "per": "region"}
+    uses = {"review_queue": QUEUE | {"screen": [screen]}}
+    found = assessed(frame, uses=uses, baselines=PRIOR, data={"segments": ["region"]}).uses["review_queue"]
+    assert {label: each.verdict for label, each in found.screens[0].groups.items()} == {
+        "west": "fail",
+        "north": "clear",
+        "south": "clear",
+    }
+
+
+@pytest.mark.parametrize("kind", ["two heavy rows", "reversals"])
+def test_nor_does_one_that_the_cap_alone_does_not_bound(kind):
+    def verdict(seed):
+        frame, random = fleet(600, 1, seed, w=1.0), np.random.default_rng(seed)
+        if kind == "reversals":
+            frame.loc[:599, "cost"] = random.choice([10_000, -10_000, 0], 600, p=[0.1054, 0.0946, 0.8])
+        else:
+            frame.loc[:1, ["w", "pred"]] = 20, 5750
+            frame.loc[:1, "cost"] = 10_000 * random.integers(0, 2, 2)
+        return capped_screen(frame, weight="w").screens[0].verdict
+
+    assert [verdict(seed) for seed in range(15)] == ["clear"] * 15

@@ -168,3 +168,21 @@ def test_a_groups_only_row_in_the_queue_keeps_its_amount_to_itself():
     assert len(withheld) == 2  # or it would be the whole less the others
     assert "few" in withheld
     assert groups["few"].metrics["precision"].value is None
+
+
+@pytest.mark.parametrize("load", [{}, {"large_loss_load": "1%"}])
+def test_an_error_less_its_capped_twin_gives_away_no_large_loss(load):
+    frame = claims(3000).assign(cost=lambda rows: rows["cost"].clip(upper=4000))
+    for region, count in (("north", 1), ("south", 20), ("west", 40)):
+        frame.loc[frame.index[frame["region"] == region][:count], "cost"] = 9000
+    uses = {"cost_estimation": COST | {"large_loss_cap": 5000} | load}
+    groups = (
+        assessed(frame, uses=uses, data={"segments": ["region"]}).uses["cost_estimation"].segments["region"]
+    )
+
+    def shown(metric):
+        return sorted(label for label, each in groups.items() if each.metrics[metric].value is not None)
+
+    assert shown("capped_rmse") == shown("mae") == ["north", "south", "west"]
+    # A second group's go too, or north's would be the whole less the rest.
+    assert shown("rmse") == shown("r2") == shown("deviance") == ["south"]

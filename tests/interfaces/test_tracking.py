@@ -18,6 +18,7 @@ from sklearn.dummy import DummyRegressor
 from governance import DataError, EvidenceError, SpecError, TrackingError, check, compare, load_assessment
 from governance.api.publish import Destination
 from governance.mlflow_io import tracking
+from governance.mlflow_io.private import would_migrate
 from governance.spec.load import load_spec
 from tests.servers import mlflow_server
 from tests.support import COST, QUEUE, claims, governance, write_spec
@@ -304,3 +305,15 @@ def test_a_store_of_an_older_mlflow_is_not_upgraded(client, store, monkeypatch):
         with pytest.raises(DataError, match="mlflow db upgrade"):
             check(write_spec(model={"uri": uri}), data=claims(), tracking=False)
     assert Path("old.db").read_bytes() == before
+
+
+def test_a_store_whose_creation_was_cut_short_is_finished(client, store):
+    with (
+        closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as new,
+        closing(sqlite3.connect("cut.db")) as cut,
+    ):
+        new.backup(cut)
+        cut.executescript("drop table datasets; update alembic_version set version_num = '97727af70f4d'")
+        assert would_migrate("sqlite:///cut.db")
+        cut.executescript("delete from experiments")
+        assert not would_migrate("sqlite:///cut.db")

@@ -127,8 +127,8 @@ def test_the_manuals_scheduled_job(live):
     (job,) = (each for each in blocks("monitoring.md", "sh") if each.startswith("#!"))
     Path("job.sh").write_text(re.sub("member-cost", live.name, job))
     Path("batches").mkdir()
-    claims(seed=1).drop(columns="cost").to_parquet("batches/2027-04.parquet")
-    blurred(claims(seed=2), 0.9).to_parquet("batches/2027-01.parquet")
+    claims(seed=1).drop(columns="cost").eval("prior = pred").to_parquet("batches/2027-04.parquet")
+    blurred(claims(seed=2), 0.9).eval("prior = pred").to_parquet("batches/2027-01.parquet")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = os.environ | {"PATH": path, "MONITOR_KEY": "scheduler"}
     done = subprocess.run(["sh", "job.sh", "2027-04", "2027-01"], env=env, capture_output=True, text=True)
@@ -141,7 +141,9 @@ def test_an_alarm_lifted_on_the_old_data_is_said_everywhere(live):
         governance.approve("old-spec.yaml", use=QUEUE, key=write_key("risk"), data=frame.eval("last = prior"))
         run("report", live.uri, "--use", QUEUE, "--out", "file.html")
         texts = [run("verify", live.uri, "--use", QUEUE).stdout, run("inventory").stdout]
-        return ["alarm for 2027-02 was lifted" in text for text in (*texts, Path("file.html").read_text())]
+        texts.append(Path("file.html").read_text())
+        assert all("follows the alarm for 2027-02" in text for text in texts)
+        return ["data that was approved before" in text for text in texts]
 
     send(live, blurred(claims(seed=2), 0.9), "2027-02")
     assert approve(claims()) == [True] * 3

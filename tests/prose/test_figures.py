@@ -1,6 +1,7 @@
 import pytest
 
 from tests.prose.support import by_region, codes, measuring, review
+from tests.support import assessed, claims
 
 
 def measured():
@@ -90,8 +91,19 @@ def test_a_groups_figure_excuses_only_a_passage_that_names_the_group():
     value = by_region().uses["review_queue"].segments["region"]["west"].metrics["auc"].value
     texts = (
         "The AUC is {}.",
-        "In the north, the AUC is {}.",
+        "In the region north, the AUC is {}.",
         "In the West, the AUC is {}.",
         "One region's AUC is {}.",
     )
     assert [len(review(text.format(f"{value:.4f}")).misquoted(by_region())) for text in texts] == [1, 1, 0, 0]
+
+
+def test_a_short_label_needs_its_column():
+    found = assessed(claims().assign(band=["A", "B"] * 1000), data={"segments": ["band"]})
+    value = f"{found.uses['review_queue'].segments['band']['A'].metrics['auc'].value:.4f}"
+    texts = (
+        "It is a good model, and its AUC is {}.",
+        "In band A the AUC is {}.",
+        "| Band | AUC |\n|---|---|\n| A | {} |",
+    )
+    assert [len(review(text.format(value)).misquoted(found)) for text in texts] == [1, 0, 0]
