@@ -16,7 +16,7 @@ from governance.data.faults import EXAMPLES, Example, Fault, Largest, Mask, Rows
 from governance.data.labels import MAX_QUEUES, MAX_SPELLINGS, Groups, Spellings, class_of, is_blank
 from governance.data.numbers import Cause, Raw
 from governance.data.plan import NUMBER_KINDS, Plan, Role
-from governance.data.text import as_text, buffers, lengths
+from governance.data.text import NO_NAME, TEXT, as_text, buffers, lengths
 from governance.table.blocks import OUTCOME, QUEUE, WEIGHT, prediction_column
 from governance.table.memory import each
 from governance.wording import exact
@@ -131,6 +131,8 @@ class Batch:
         if isinstance(found, Spellings):
             sizes = [0 if is_blank(text) else min(len(text.encode()), _LONGEST) for text in found.texts]
             return found.each(sizes, np.int16)
+        if role.kind == "cluster":  # or everyone with no member number would be one person
+            return np.where(pc.is_in(found, pa.array(NO_NAME, TEXT)), 0, lengths(found))
         return lengths(found) if isinstance(found, pa.Array) else found
 
     def _faults(self, role: Role, rule: str, failed: Mask) -> dict[tuple[str, str], Fault]:

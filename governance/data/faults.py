@@ -25,7 +25,7 @@ _ALWAYS_UNPACKED = 64 * 2**20
 
 _LEAST_SUMMED = 5
 _ROWS_COMPARED = 100
-_SUM = r"((grand|sub)[ -]?)?(total[es]?|totaal|sum|summe|gesamt(summe)?)"
+_SUM = r"((grand|sub)[ -]?)?(total[es]?|totaal|sum|somme|(zwischen|gesamt)?summe|gesamt|(gesamt)?ergebnis)"
 _NAMES_A_SUM = re.compile(rf"{_SUM}\b.*|.* {_SUM} ?:?")
 _SUMMARY = re.compile(rf"({_SUM}|average|mean) ?:?")
 
@@ -134,7 +134,7 @@ def first_line(text: object) -> str:
 
 
 def totals_row(origin: Origin, example: Example) -> Problem:
-    message = "This looks like a totals row: it is named as one, or holds the sum of all others. Remove it."
+    message = "This looks like a totals row: it is named as one, or holds the sum of others. Remove it."
     return origin.problem("totals-row", message, Fault(1, (example,)))
 
 
@@ -146,6 +146,7 @@ class Largest:
     example: Example = field(default_factory=Example)
     totals: tuple[float, float] = (0, 0)
     nonzero: int = 0
+    subtotal: Example | None = None  # a row that holds the sums of all above it in its batch
 
     @classmethod
     def of(cls, outcome: Floats, prediction: Floats, rows: Rows) -> "Largest":
@@ -155,18 +156,41 @@ class Largest:
         with np.errstate(all="ignore"):
             totals = float(outcome.sum()), float(prediction.sum())
         values = float(outcome[row]), float(prediction[row])
-        return cls(values, rows.example(row, values[0]), totals, int(np.count_nonzero(outcome != 0)))
+        subtotal = next(
+            (rows.example(at, float(outcome[at])) for at in _subtotals(outcome, prediction)), None
+        )
+        return cls(
+            values, rows.example(row, values[0]), totals, int(np.count_nonzero(outcome != 0)), subtotal
+        )
 
     def __add__(self, other: "Largest") -> "Largest":
         larger = max(self, other, key=lambda each: each.values)
         totals = self.totals[0] + other.totals[0], self.totals[1] + other.totals[1]
-        return Largest(larger.values, larger.example, totals, self.nonzero + other.nonzero)
+        return Largest(
+            larger.values,
+            larger.example,
+            totals,
+            self.nonzero + other.nonzero,
+            self.subtotal or other.subtotal,
+        )
 
     @property
-    def is_total(self) -> bool:
-        """With no label to go by, both its outcome and its prediction must be the sum of the rest."""
-        pairs = zip(self.values, self.totals, strict=True)
-        return self.nonzero > _LEAST_SUMMED and all(_is_sum(one, total - one) for one, total in pairs)
+    def total(self) -> Example | None:
+        """With no label to go by, both outcome and prediction must be a sum. Subtotals count rows again."""
+        pairs = list(zip(self.values, self.totals, strict=True))
+        depths = (1, 2, 3) if self.nonzero > _ROWS_COMPARED else (1,)  # of 1 to 7, the last is a quarter
+        is_grand = any(all(_is_sum(depth * one, total - one) for one, total in pairs) for depth in depths)
+        return self.example if is_grand and self.nonzero > _LEAST_SUMMED else self.subtotal
+
+
+@np.errstate(all="ignore")
+def _subtotals(outcome: Floats, prediction: Floats) -> Iterator[int]:
+    """The rows whose outcome and prediction are the sums of all above them."""
+    # Few rows can add up to no more than the largest, so most of a table need not be looked at.
+    head = slice(int(np.fmin(100 + 50 * abs(outcome.max() / outcome.mean()), len(outcome))))
+    amounts, predicted = (_is_sum(each[head][1:], each[head][:-1].cumsum()) for each in (outcome, prediction))
+    rows: list[int] = (np.flatnonzero(amounts & predicted)[:100] + 1).tolist()
+    return (row for row in rows if np.count_nonzero(outcome[:row]) >= _LEAST_SUMMED)
 
 
 def labelled_totals(columns: Sequence[Floats], cells: Callable[[int], Sequence[str]]) -> Iterator[int]:

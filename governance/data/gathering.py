@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from governance.data.digest import ID, Bucket, Indices, bucket_bits, hash_buckets, row_keys
 from governance.data.faults import Fault, Origin, Rows, rows_phrase
 from governance.data.judgement import repeated_ids
-from governance.data.numbers import Clues, Raw, Style
+from governance.data.numbers import Clues, Numerals, Raw, Style
 from governance.data.plan import Catalog, Plan
 from governance.data.sources.source import LaidOut, Source
 from governance.data.text import as_text, lengths
@@ -80,7 +80,8 @@ def _styled(raw: Raw, catalog: Catalog, plan: Plan, source: int) -> Raw:
     conventions = catalog.conventions(source)
     if conventions.comma_separated and conventions.declared != ",":
         plain = each(lambda at: raw.numerals(at).plain is not None, [*numbers, *others], len(raw))
-        if all(plain):  # clues could only confirm the point
+        grouped = (Numerals(raw.columns[at][:2000]).clues().may_be_grouped for at in numbers)
+        if all(plain) and not any(grouped):  # clues could only confirm the point
             return replace(raw, styles=dict.fromkeys(numbers, Style()))
     clues = _clues(raw, numbers)
     found = styles_of(clues, catalog, plan)

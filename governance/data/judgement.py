@@ -155,10 +155,8 @@ class Judgement:
         strays = {role: self._strays(role) for role in plan.of_kind("event")}
         yield from (("at most two labels", role, problem) for role, problem in strays.items())
         if (target := plan.role(OUTCOME)) and target.kind == "amount":
-            total = (
-                totals_row(self.origin(target.at), tally.largest.example) if tally.largest.is_total else None
-            )
-            yield "no totals row", target, total
+            total = tally.largest.total
+            yield "no totals row", target, totals_row(self.origin(target.at), total) if total else None
         if not tally.rows or tally.faults or any(strays.values()):
             return  # the other counts would mean nothing
         if weight := plan.role(WEIGHT):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from governance.data import MAX_GROUPS, MISSING_GROUP
-from governance.data.text import DOTS, MISSING_MARKS, as_text
+from governance.data.text import MISSING_MARKS, NO_NAME, as_text
 from governance.wording import fold, tidy
 
 MAX_SPELLINGS = 20 * MAX_GROUPS
@@ -150,7 +150,7 @@ def queues(counts: Counter[str]) -> Groups:
 
 def is_blank(text: str) -> bool:
     """Whether it can name no queue. NA can: it may be a region."""
-    return (text := tidy(text)) in ("", MISSING_GROUP) or text in DOTS
+    return (text := tidy(text)) in ("", MISSING_GROUP) or text in NO_NAME
 
 
 def is_numeral(text: str) -> bool:

@@ -40,9 +40,21 @@ class Clues:
     proofs: Counter[str] = field(default_factory=Counter)  # by the decimal mark that they prove
     doubts: Counter[str] = field(default_factory=Counter)  # like 1,234 or 1.234, by the mark that they hold
     units: Counter[str] = field(default_factory=Counter)
+    bare: int = 0  # whole numbers other than zero, with no mark
 
     def __add__(self, other: "Clues") -> "Clues":
-        return Clues(self.proofs + other.proofs, self.doubts + other.doubts, self.units + other.units)
+        return Clues(
+            self.proofs + other.proofs,
+            self.doubts + other.doubts,
+            self.units + other.units,
+            self.bare + other.bare,
+        )
+
+    @property
+    def may_be_grouped(self) -> bool:
+        """As in 621, 16.718, 509 and 1.040. With decimals, some would have fewer or all would have three."""
+        doubts = self.doubts["."]
+        return not self.proofs and doubts >= 20 and 10 * self.bare >= doubts
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,7 @@ class Conventions:
             self.comma_separated
             and "," not in {*own.proofs, *own.doubts, *elsewhere}
             and set(own.units) == {""}
+            and not own.may_be_grouped
         ):
             return "."
         return self.declared
@@ -145,6 +158,8 @@ class Numerals:
                     clues.proofs[shape.proof] += counts[at]
                 elif shape.doubtful:
                     clues.doubts[shape.doubtful] += counts[at]
+            if self.plain is not None and not clues.proofs:
+                return replace(clues, bare=int(np.count_nonzero(self.plain)) - clues.doubts.total())
         return clues
 
     def values(self, style: Style) -> Floats:

@@ -40,7 +40,7 @@ def unproven(
     for each in screens:
         if each.verdict != "fail":
             untold = [label for label, group in each.groups.items() if group.verdict == "inconclusive"]
-            too_small = f" Too small to tell: {few_of(untold)}." if untold else ""
+            too_small = f" Too small to tell: {few_of(untold)}." if untold and each.verdict == "clear" else ""
             groups = _outside(spec, each) + too_small
             yield f"{_named(each)}: a screen that finds no miss proves nothing.{groups}"
     for each in (*requirements, *screens):

@@ -111,7 +111,7 @@ class Inspection:
         checks = (
             self._order(use),
             *(self._baseline(use, name, (*required, *screened)) for name in self.survey.spec.baselines),
-            self._cap(use, required, load) if USES[use].has_amounts else iter(()),
+            self._cap(use, required, load) if USES[use].has_amounts else self._queue(use),
             self._easy_marks(use, required),
         )
         return chain(*self.survey.table.together(partial(list, each) for each in checks))
@@ -178,7 +178,7 @@ class Inspection:
                     "more rows or a better model."
                 )
                 yield _finding("no-skill", message, use)
-        elif USES[use].has_queue and (self._figure("lift").high or math.inf) < self.survey.lift_by_chance:
+        elif USES[use].has_queue and self._queue_is_worse_than_chance():
             message = (
                 "The model orders the whole table rightly, but its queues hold fewer events than chance "
                 "would put there: where rows are chosen, it scores the riskier ones lower."
@@ -190,6 +190,24 @@ class Inspection:
                 f"The model is too good to be true: {sign}. Check that the outcome "
                 "did not leak into its inputs.",
             )
+
+    def _queue_is_worse_than_chance(self) -> bool:
+        survey, lift = self.survey, self._figure("lift")
+        share = survey.lift_by_chance * survey.queue_size / survey.cases
+        capture = Criterion(
+            metric="capture", at_least=share, at_most=None, baseline=None, per=None, confidence=None
+        )
+        by_interval = lift.high is not None and lift.high < survey.lift_by_chance
+        return by_interval or shown_to_miss(capture, SHOWN_CONFIDENCE, self.whole, self.whole)
+
+    def _queue(self, use: str) -> Iterator[Finding]:
+        if not self.survey.queue_size:
+            yield _finding(
+                "no-skill", "No row reaches the cutoff, so the model chooses nobody. Lower it.", use
+            )
+        if (self._figure("net_value").high or 0) < 0:
+            message = "By the spec's own economics, the reviews cost more than they save, beyond chance."
+            yield _finding("negative-value", message, use)
 
     def _sign_of_leak(self, strength: float) -> str | None:
         own, outcome, few = self.columns[0], self.columns[-1], self.survey.rows < MIN_ROWS_TO_BLOCK

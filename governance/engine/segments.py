@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from governance.assessment import (
+    MIN_AMOUNTS,
     MIN_ROWS,
     SHOWN_CONFIDENCE,
     Balance,
@@ -21,7 +22,7 @@ from governance.errors import DataError
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.metric import Metric
-from governance.metrics.questions import AGGREGATE_BALANCE
+from governance.metrics.questions import AGGREGATE_BALANCE, QUEUE_YIELD
 from governance.metrics.registry import METRICS
 from governance.metrics.totals import formula_terms
 from governance.spec.model import Spec
@@ -95,8 +96,13 @@ class Split:
         """By group, for verdicts alone."""
         if not self.grouping.is_merged:
             return self.shown
-        tested = list(dict.fromkeys(METRICS[each.metric] for each in self.tests))
+        tested = list(dict.fromkeys([*(METRICS[each.metric] for each in self.tests), *self.balances]))
         return self._estimate(self.grouping.codes, len(self.grouping.labels), tested, self._references, ())
+
+    @property
+    def balances(self) -> list[Metric]:
+        spec = self.survey.spec
+        return [metric for use in spec.uses if (metric := balance_metric(spec, use))]
 
     @property
     def _references(self) -> list[int]:
@@ -142,13 +148,21 @@ class Split:
     def hides(self, pool: int, metric: Metric) -> bool:
         if self.shown[pool].people < MIN_ROWS or self.is_lone(pool):
             return True
+        # A yield says what became of those in the queue. Of two groups, one's is the whole less the other's.
+        telling = self.shown if len(self.shown) == 2 else [pool]
+        is_yield = metric.question is QUEUE_YIELD and metric.name != "selection_rate"
+        if is_yield and any(0 < self._queued(each) < MIN_AMOUNTS for each in telling):
+            return True
+        if metric.name == "precision":
+            return 0 < self._queued(pool) < MIN_ROWS
         if metric.name in self._queued_amounts:
             return pool in self.grouping.without_queued_amounts or self.hides_total(pool, capped=False)
         if metric.loss and not metric.twin:  # less its capped twin, it is the large losses' own
             return pool in self.grouping.only_capped
-        if metric.name == "precision":
-            return 0 < self.shown[pool].people_with.get(t.QUEUED.of(0), 0) < MIN_ROWS
         return metric.question is AGGREGATE_BALANCE and self.hides_total(pool, capped=bool(metric.twin))
+
+    def _queued(self, pool: int) -> int:
+        return self.shown[pool].people_with.get(t.QUEUED.of(0), 0)
 
     def is_lone(self, pool: int) -> bool:
         """Whether the pool is one small group, with no other to hide among."""

@@ -22,10 +22,10 @@ from governance.data import MISSING_GROUP
 from governance.engine.segments import SUBTRACTED, TOO_FEW, Split, over_all
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
-from governance.metrics.intervals import Estimate, Uncertain, least
+from governance.metrics.intervals import MIN_OF_A_KIND, Estimate, Uncertain, least
 from governance.metrics.metric import Metric
 from governance.metrics.questions import QUEUE_YIELD
-from governance.metrics.registry import METRICS
+from governance.metrics.registry import EMPTY_QUEUE, METRICS
 from governance.spec.model import Spec
 from governance.spec.requirement import described, goal, scale_of
 from governance.wording import exact, listed
@@ -132,6 +132,8 @@ class Judge:
         criterion = test.criterion
         groups = self._groups(test, self.splits[criterion.per]) if criterion.per else {}
         overall = _of_groups(test, groups) if criterion.per else self._judge(test, self.whole)
+        if criterion.per and overall.verdict == "clear":
+            overall = self._in_doubt(test, self.splits[criterion.per], groups) or overall
         if not criterion.per and self._far_off(test, self.whole):
             overall = _failed_on_counts(test, overall)
         return RequirementResult(
@@ -167,6 +169,39 @@ class Judge:
         level = over_all(test.criterion.confidence, test.family)
         rival = self.spec.predictor_number(name) if (name := test.criterion.baseline) else None
         return shown_to_miss(test.criterion, level, group, self.whole, reference, rival)
+
+    def _in_doubt(self, test: Test, split: Split, groups: Mapping[str, Judgement]) -> Judgement | None:
+        """A screen passes over a group that is too small to tell, and not one that the model left so."""
+        for code, label in enumerate(split.grouping.labels):
+            if (
+                (shown := groups.get(label))
+                and shown.verdict == "inconclusive"
+                and not split.why_withheld(code)
+            ):
+                other = test.criterion.relative_to
+                own = self._judge(test, split.own[code], split.code_of(other) if other else None).measured
+                met = own.value is not None and test.meets(own.value)
+                if not met and self._model_is_to_blame(test, split, split.own[code], own.reason or ""):
+                    where = (
+                        f"It is unsettled for {test.criterion.per} {label}, which is not too small to tell"
+                    )
+                    return Judgement("inconclusive", f"{where}. {shown.reason}", shown.measured)
+        return None
+
+    def _model_is_to_blame(self, test: Test, split: Split, group: Estimates, reason: str) -> bool:
+        """Its predictions leave the metric undefined, or the group lacks most of its expected claims."""
+        metric, survey = METRICS[test.criterion.metric], split.survey
+        if EMPTY_QUEUE.reason in reason:
+            return group.people * survey.queue_size / survey.cases >= MIN_OF_A_KIND
+        if any(case.of_the_model and case.reason in reason for case in metric.undefined + metric.no_interval):
+            return True
+        level = over_all(test.criterion.confidence or SHOWN_CONFIDENCE, test.family or 1)
+        halved = replace(test.criterion, at_least=None, at_most=2)
+        return any(
+            shown_to_miss(replace(halved, metric=each.name), level, group, self.whole)
+            for each in split.balances
+            if Figure(each.name) in group.figures
+        )
 
     def _groups(self, test: Test, split: Split) -> dict[str, Judgement]:
         grouping, found = split.grouping, {}

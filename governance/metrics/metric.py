@@ -36,6 +36,7 @@ class Undefined:
 
     reason: str
     when: Callable[[Totals], Any]
+    of_the_model: bool = False  # the predictions cause it, and not a lack of data
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def _all_equal(total: Totals) -> Any:
 
 NO_EVENTS = Undefined("there are no events", lambda total: total[t.EVENTS] == 0)
 ONLY_EVENTS = Undefined("every row is an event", lambda total: total[t.NON_EVENTS] == 0)
-EMPTY_QUEUE = Undefined("no row is in the queue", lambda total: total[t.QUEUED] == 0)
+EMPTY_QUEUE = Undefined("no row is in the queue", lambda total: total[t.QUEUED] == 0, of_the_model=True)
 NO_TOTAL = Undefined("the observed total is not above zero", lambda total: total[t.OUTCOME] <= 0)
 NO_ORDER = Undefined("every outcome is the same", _all_equal)
 NO_SPREAD = Undefined(
@@ -57,10 +57,12 @@ NO_SPREAD = Undefined(
 NO_DEVIANCE = Undefined(
     "Tweedie deviance needs predictions above zero, and amounts of zero or more (above zero from power 2)",
     lambda total: total[t.OUTSIDE_DEVIANCE] > 0,
+    of_the_model=True,
 )
 CERTAINTY = Undefined(
     "some probabilities are exactly 0 or 1, where one miss has no bounded cost; require brier instead",
     lambda total: total[t.CERTAIN] > 0,
+    of_the_model=True,
 )
 
 _PLAIN = (

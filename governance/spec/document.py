@@ -6,6 +6,8 @@ Scalars stay text, so that YAML's own guesses (010 is 8, no is False, 1:30 is 90
 import codecs
 import hashlib
 import json
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -163,8 +165,7 @@ class _Builder:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else None
             message = (
-                f"This is not valid YAML: {error.problem}.\n"
-                "Indent with spaces, and put quotes around text that holds ': ' or starts with a sign."
+                f"This is not valid YAML: {error.problem}.\n{_likely_cause(content, error.problem or '')}"
             )
             raise SpecError(*self.faults, Problem("yaml", message, self.file, line)) from None
         except (yaml.YAMLError, ValueError, OverflowError) as error:
@@ -237,6 +238,16 @@ class _Builder:
                 entries[key.value] = value
         self.last = self.next()
         return entries
+
+
+def _likely_cause(content: bytes, problem: str) -> str:
+    text = (as_utf8(content) or b"").decode(errors="replace")
+    if pasted := re.search("^ *([\u00a0\u2013\u2014\u2022])", text, re.MULTILINE):
+        name, line = unicodedata.name(pasted[1]).lower(), text.count("\n", 0, pasted.start()) + 1
+        return f"Line {line} starts with a word processor's {name}. Type plain spaces and hyphens."
+    if "escape" in problem:
+        return "Inside double quotes a backslash is an escape. Put a Windows path in single quotes."
+    return "Indent with spaces, and put quotes around text that holds ': ' or starts with a sign."
 
 
 def _continues_number(before: Any, key: Any) -> bool:

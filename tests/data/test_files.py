@@ -74,7 +74,7 @@ def test_saved_forms_give_the_clean_result(name):
         (CLEAN + "Average,,410.25,386,\n", "totals-row", 5, "totals"),
         (CLEAN + ",North total,1230.75,5,\n9,West,1,2,d\n", "totals-row", 5, "totals"),
         (HEADER + "Total,,1230.75,1158.25,\n" + "".join(ROWS), "totals-row", 2, "totals"),
-        ("cost,pred\n1,2\n2,3\n3,4\n4,5\n7,6\n17,20\n", "totals-row", 7, "sum of all"),
+        ("cost,pred\n1,2\n2,3\n3,4\n4,5\n7,6\n17,20\n", "totals-row", 7, "sum of others"),
         (HEADER + ",,USD,USD,\n" + "".join(ROWS), "units-row", 2, "units"),
         (ROWS[0] + HEADER + ROWS[1], "unreadable", 1, "above the column names"),
         (CLEAN.replace("note", "Pred "), "doubled-column", 1, "'pred'"),

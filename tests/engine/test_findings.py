@@ -357,3 +357,27 @@ def test_a_baseline_on_the_wrong_rows_is_pointed_out(shuffled):
     }
     found = assessed(frame, uses=uses, baselines={"prior": {"column": "prior", "output": "amount"}}).findings
     assert any("is on its own row" in each.message for each in found) == shuffled
+
+
+@pytest.mark.parametrize("size", [{"capacity": 200}, {"cutoff": 9000}])
+@pytest.mark.parametrize("events", [0, 3])
+def test_a_queue_with_hardly_an_event_is_reversed(size, events):
+    frame = claims(8000).sort_values("cost", ignore_index=True)
+    frame.loc[[*range(200 - events), *range(8000 - events, 8000)], "pred"] = 9000 + np.arange(200)
+    found = assessed(frame, uses={"review_queue": {"require": [{"metric": "auc", "at_least": 0.55}]} | size})
+    assert (found.verdict, [each.code for each in found.findings if each.blocking]) == (
+        "inconclusive",
+        ["reversed"],
+    )
+
+
+def test_a_queue_of_nobody_blocks_and_one_that_loses_money_is_pointed_out():
+    def codes(**keys):
+        found = assessed(
+            claims(), uses={"review_queue": {"require": [{"metric": "auc", "at_least": 0.55}], **keys}}
+        )
+        return found.verdict, [each.code for each in found.findings]
+
+    assert codes(cutoff=1e6) == ("inconclusive", ["no-skill"])
+    economics = {"cost_per_review": 5000, "effectiveness": "10%"}
+    assert codes(capacity="10%", economics=economics) == ("pass", ["negative-value"])

@@ -362,3 +362,42 @@ def test_nor_does_one_that_the_cap_alone_does_not_bound(kind):
         return capped_screen(frame, weight="w").screens[0].verdict
 
     assert [verdict(seed) for seed in range(15)] == ["clear"] * 15
+
+
+def probabilities(screen, pred=None, event=None):
+    """The screen's verdict by zone, for an exact model but for what is given for z0."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"zone": np.resize(["z0", "z1", "z2"], 6000), "pred": random.uniform(0.01, 0.4, 6000)}
+    )
+    frame["event"] = 1 * (random.random(6000) < frame["pred"])
+    for column, values in (("pred", pred), ("event", event)):
+        if values is not None:
+            frame.loc[frame["zone"] == "z0", column] = values
+    uses = {"review_queue": QUEUE | {"screen": [screen | {"per": "zone"}]}}
+    target = {"column": "event", "positive": 1, "unit": None, "high_cost_threshold": None}
+    found = assessed(
+        frame, uses=uses, target=target, model={"output": "probability"}, data={"segments": ["zone"]}
+    )
+    return found.uses["review_queue"].screens[0].verdict
+
+
+@pytest.mark.parametrize(
+    ("screen", "spoilt"),
+    [
+        ({"metric": "log_loss", "at_most": 0.6}, {"pred": 0}),
+        ({"metric": "lift", "at_least": 1.2}, {"pred": 0.001}),
+        ({"metric": "brier", "at_most": 0.2}, {"pred": 0.6, "event": 1 * (np.arange(2000) < 10)}),
+        (
+            {"metric": "event_ratio", "at_most": 1.25, "relative_to": "z1"},
+            {"event": 1 * (np.arange(2000) < 10)},
+        ),
+    ],
+)
+def test_a_large_group_that_the_model_leaves_with_no_interval_is_not_passed_over(screen, spoilt):
+    assert [probabilities(screen), probabilities(screen, **spoilt)] == ["clear", "inconclusive"]
+
+
+def test_one_that_has_as_few_events_as_it_should_is():
+    screen = {"metric": "event_ratio", "between": [0.8, 1.25]}
+    assert probabilities(screen, pred=0.004, event=1 * (np.arange(2000) < 5)) == "clear"

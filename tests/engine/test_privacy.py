@@ -186,3 +186,17 @@ def test_an_error_less_its_capped_twin_gives_away_no_large_loss(load):
     assert shown("capped_rmse") == shown("mae") == ["north", "south", "west"]
     # A second group's go too, or north's would be the whole less the rest.
     assert shown("rmse") == shown("r2") == shown("deviance") == ["south"]
+
+
+@pytest.mark.parametrize(("queued", "others", "withheld"), [(0, 2, 0), (1, 2, 1), (2, 1, 2), (3, 1, 0)])
+def test_the_outcomes_of_a_groups_few_queued_people_are_withheld(queued, others, withheld):
+    frame = claims(3000).eval("event = 1 * (cost > 1500)")
+    frame["region"] = np.resize(["west", "north", "south"][: 1 + others], 3000)
+    west = frame.index[frame["region"] == "west"]
+    frame.loc[west, "pred"] = np.where(np.arange(len(west)) < queued, 9000, frame.loc[west, "pred"] / 10)
+    target = {"column": "event", "positive": 1, "unit": None, "high_cost_threshold": None}
+    spec = {"uses": {"review_queue": QUEUE}, "model": {"output": "score"}, "data": {"segments": ["region"]}}
+    groups = assessed(frame, target=target, **spec).uses["review_queue"].segments["region"]
+    assert sum(each.metrics["capture"].value is None for each in groups.values()) == withheld
+    assert (groups["west"].metrics["lift"].value is None) == (queued < 3)
+    assert groups["west"].metrics["selection_rate"].value == pytest.approx(queued / len(west))

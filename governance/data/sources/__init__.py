@@ -60,7 +60,7 @@ def _open_file(path: Path, wanted: Collection[str], sheet: str | None) -> Source
 
         return Workbook(path, wanted, sheet)
     content = as_utf8(_unpacked(path) if start.startswith(b"\x1f\x8b") else _whole(path))
-    if content is None:
+    if content is None or content[:100].count(0) > 25:  # as in UTF-16 with no byte order mark
         raise unreadable(
             "This is not a table in any format that can be read. Save it as UTF-8 CSV.", str(path)
         )
@@ -92,7 +92,7 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _open_frame(data: Any) -> Source:
-    if "pandas" in library_of(data) and hasattr(data, "columns"):
+    if "pandas" in library_of(data) and hasattr(data, "columns") and hasattr(data, "iloc"):
         return columnar.PandasFrame(data)
     if hasattr(data, "collect_schema") and "polars" in library_of(data):
         return columnar.PolarsFrame(data)

@@ -64,6 +64,10 @@ def read_parquet(path: Path) -> Source:
     files = [file for file in _files(path) if not _is_hidden(file, path)]
     if not files:
         raise unreadable("This folder is empty: it has no Parquet files.", str(path))
+    for file in files:
+        if file.suffix != ".parquet" and not signature(file).startswith(b"PAR1"):
+            message = f"A folder is read as Parquet, and {file.name} is not that. Give Parquet, or one file."
+            raise unreadable(message, str(path))
     with _explained("Parquet", str(path)):
         dataset = pyarrow.dataset.dataset(list(map(str, files)), format="parquet")
         if len(files) > 1:  # or the first file's types would be forced on the rest
@@ -153,6 +157,10 @@ def read_sas(path: Path, form: Literal["sas7bdat", "xport"]) -> Source:
     import pandas as pd
 
     with _explained("SAS", str(path)):
+        if signature(path).startswith(b"HEADER RECORD*******LIBV8"):
+            raise unreadable(
+                "This SAS transport file is of version 8. Save it as version 5, or as CSV.", str(path)
+            )
         encoding = "infer" if form == "sas7bdat" else None  # a transport file does not name its own
         frame = pd.read_sas(path, format=form, encoding=encoding, compression=None)
         return PandasFrame(frame.replace({_TRANSPORT_ZERO: 0.0, b"": np.nan}), str(path))
@@ -247,7 +255,13 @@ class PolarsFrame(Source):
     def read(self, positions: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
         import polars
 
-        return list(map(contiguous, self.frame.select(polars.nth(positions)).collect().to_arrow().columns))
+        chosen = self.frame.select(polars.nth(positions))
+        too_wide = {
+            name: polars.String for name, kind in chosen.collect_schema().items() if "Int128" in str(kind)
+        }
+        return list(
+            map(contiguous, chosen.cast(too_wide).collect().to_arrow().columns)
+        )  # Arrow has no such type
 
 
 def from_pandas(column: "pd.Series[Any]", *, numbers: bool) -> pa.Array:

@@ -33,6 +33,7 @@ _TAIL_BYTES = 2**16
 _OPEN_QUOTE = (
     'A quote opens in this row and does not close with its cell. Close it, or double it ("") inside quotes.'
 )
+_BACKSLASH = """\nA backslash does not escape a quote. From Spark, write with option("escape", '"')."""
 
 
 class Delimited(LaidOut):
@@ -178,7 +179,8 @@ class Delimited(LaidOut):
                 line = self.above + 1 + reader.line_num
         except csv.Error as error:
             if "field limit" not in str(error):
-                raise unreadable(_OPEN_QUOTE, self.file, line) from None
+                escaped = _BACKSLASH if b'\\"' in self.content else ""
+                raise unreadable(_OPEN_QUOTE + escaped, self.file, line) from None
             message = (
                 f"A quote never closes, or a cell is over the limit of {csv.field_size_limit():,} bytes."
             )

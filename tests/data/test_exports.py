@@ -1,0 +1,86 @@
+"""Tables as reporting tools and warehouses export them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+
+from governance import DataError, SpecError
+from governance.spec.load import load_spec
+from tests.data.support import load, refusal, values
+from tests.support import QUEUE, claims
+
+
+@pytest.mark.parametrize(("grand_total", "shuffled"), [(False, False), (True, False), (True, True)])
+def test_subtotals_with_no_label_are_refused(grand_total, shuffled):
+    frame = claims(3000)[["region", "cost", "pred"]]
+    sums = frame.groupby("region", as_index=False).sum()
+    rows = pd.concat([frame, sums]).sort_values("region", kind="stable")
+    rows = pd.concat([rows, frame[["cost", "pred"]].sum().to_frame().T][: 1 + grand_total])
+    assert refusal(rows.sample(frac=1, random_state=0) if shuffled else rows).code == "totals-row"
+
+
+def test_a_sum_of_a_few_rows_above_is_no_subtotal():
+    assert load(pd.DataFrame({"cost": [5, 5, 10, 0, 20, 7, 9], "pred": [4, 4, 8, 0, 16, 6, 9]})).rows == 7
+
+
+def test_points_that_may_mark_thousands_are_refused_between_commas_too():
+    amounts = np.random.default_rng(0).integers(1, 3000, (200, 2))
+
+    def written(form):
+        return "cost,pred\n" + "".join(f"{form(cost)},{form(pred)}\n" for cost, pred in amounts)
+
+    grouped = written(lambda amount: f"{amount:,}".replace(",", "."))
+    with pytest.raises(DataError, match=r"data\.decimal"):
+        load(grouped)
+    assert values(load(grouped, data={"decimal": ","})) == amounts[:, 0].tolist()
+    assert (
+        values(load(written(lambda amount: f"{amount % 900 + 1:.3f}"))) == (amounts[:, 0] % 900 + 1).tolist()
+    )
+
+
+@pytest.mark.parametrize("mark", ["NULL", r"\N", "#N/A", "."])
+@pytest.mark.parametrize(
+    "spec", [{"data": {"cluster": "site"}}, {"uses": {"review_queue": QUEUE | {"capacity_per": ["site"]}}}]
+)
+def test_a_mark_for_a_missing_value_is_no_cluster_or_queue(mark, spec):
+    def table(missing):
+        return claims(100).assign(site=["NA", "EU", "EU", missing] * 25)
+
+    assert refusal(table(mark), **spec).message == refusal(table(None), **spec).message
+    assert load(table("AS"), **spec).rows == 100
+
+
+def test_integers_that_arrow_lacks():
+    frame = polars.from_pandas(claims(50))
+    wide = frame.with_columns(polars.col("member").cast(polars.Int128))
+    assert load(wide, data={"cluster": "member"}).digest == load(frame, data={"cluster": "member"}).digest
+
+
+def test_each_refusal_names_its_cause():
+    Path("parts").mkdir()
+    claims(5).to_csv("parts/part-0.csv")
+    assert "part-0.csv is not that" in refusal(data={"path": "parts"}).message
+    assert "backslash" in refusal('cost,pred,note\n1,2,"a \\"b"\n3,4,"c"\n5,6,"d"\n').message
+    assert "UTF-8" in refusal(claims(5).to_csv().encode("utf-16-le")).message
+    assert "version 8" in refusal(b"HEADER RECORD*******LIBV8   HEADER RECORD!!!!!!!".ljust(80)).message
+    with pytest.raises(SpecError, match="not Styler"):
+        load(claims(5).style)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "require:\n  \u2013 metric: auc\n    at_least: 0.7\n",
+            "Line 2 starts with a word processor's en dash",
+        ),
+        ('path: "C:\\Users\\me\\claims.csv"\n', "single quotes"),
+    ],
+)
+def test_so_does_one_of_a_pasted_spec(text, cause):
+    Path("spec.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(SpecError, match=cause):
+        load_spec("spec.yaml")
