@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ from governance.engine.groupings import Grouping, Splitter
 from governance.engine.measuring import Survey, survey
 from governance.engine.queue_detail import queue_detail
 from governance.engine.reference import reference
-from governance.engine.segments import Split, balance_metric
+from governance.engine.segments import Split, balance_metrics
 from governance.engine.verdicts import Judge
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
@@ -51,30 +50,21 @@ def assess_sample(spec: Spec, sample: Sample) -> a.Assessment:
 
 @np.errstate(all="ignore")  # whatever is not finite is reported as undefined
 def _assess(spec: Spec, sample: Sample) -> a.Assessment:
-    first = survey(spec.surveys[0], sample.table, len(spec.predictors))
-    others = (survey(each, first.table, len(spec.predictors)) for each in spec.surveys[1:])
-    together: Callable[[Iterable[Callable[[], Any]]], list[Any]] = sample.table.together
-    whole, cuts, columns = together(
-        [partial(_whole, first), partial(_Cuts.of, spec, first, sample), partial(profiles, first)]
-    )
-    parts = [
-        _Part(spec, replace(surveyed, table=cuts.table), whole, cuts, columns, sample.rows)
-        for surveyed, whole in [(first, whole), *((each, _whole(each)) for each in others)]
-    ]
+    parts = _parts(spec, sample)
     by_use = {use: part for part in parts for use in part.survey.spec.uses}
-    _, population, *raised = together(
-        [
-            lambda: together(split.measure for part in parts for split in part.splits),
-            partial(parts[0].reference, sample),
-            *(partial(part.findings, use) for use, part in by_use.items()),
-            lambda: [*parts[0].inspection.of_table(), *sample.findings],
-        ]
-    )
-    for of_use, (use, part) in zip(raised, by_use.items(), strict=False):
-        of_use += findings.off_in_group(use, {PREDICTED_DECILE: part.deciles, **part.segments}, part.whole)
-    found = findings.settled(list(chain(*raised)), spec, first.rows)
-    results = together(partial(by_use[use].result, use, found) for use in spec.uses)
-    uses: dict[str, a.UseResult] = dict(zip(spec.uses, results, strict=True))
+    jobs: list[Callable[[], Any]] = [
+        partial(parts[0].reference, sample),
+        lambda: list(parts[0].inspection.of_table()),
+        *(partial(part.findings, use) for use, part in by_use.items()),
+        *(split.measure for part in parts for split in part.splits),
+    ]
+    population, of_table, *of_uses = sample.table.together(jobs)
+    raised = []
+    for (use, part), own in zip(by_use.items(), of_uses, strict=False):
+        raised += [*own, *part.off_in_group(use)]
+    found = findings.settled([*raised, *of_table, *sample.findings], spec, parts[0].survey.rows)
+    results = sample.table.together(partial(by_use[use].result, use, found) for use in spec.uses)
+    uses = dict(zip(spec.uses, results, strict=True))
     measured = {name: each for use in reversed(uses.values()) for name, each in use.metrics.items()}
     data = spec.data
     return a.Assessment(
@@ -102,6 +92,22 @@ def _assess(spec: Spec, sample: Sample) -> a.Assessment:
         baselines={name: _record(name, each) for name, each in spec.baselines.items()},
         reference=population,
     )
+
+
+def _parts(spec: Spec, sample: Sample) -> list["_Part"]:
+    """One for each survey. The first gives the cuts and the profiles of columns, which all share."""
+    first = survey(spec.surveys[0], sample.table, len(spec.predictors))
+    jobs: list[Callable[[], Any]] = [
+        partial(_whole, first),
+        partial(_Cuts.of, spec, first, sample),
+        partial(profiles, first),
+    ]
+    whole, cuts, columns = sample.table.together(jobs)
+    parts = [_Part(spec, replace(first, table=cuts.table), whole, cuts, columns, sample.rows)]
+    for each in spec.surveys[1:]:
+        surveyed = survey(each, cuts.table, len(spec.predictors))
+        parts.append(_Part(spec, surveyed, _whole(surveyed), cuts, columns, sample.rows))
+    return parts
 
 
 def _metrics(spec: Spec, predictor: Predictor) -> list[Metric]:
@@ -191,8 +197,7 @@ class _Part:
         own, tested = self.survey.spec, self.segments.get(PREDICTED_DECILE)
         if tested and tested.grouping is self.cuts.deciles:
             return tested
-        balances = [metric for use in own.uses if (metric := balance_metric(own, use))]
-        return self._split(replace(self.cuts.deciles, name=""), balances + self._drawn)
+        return self._split(replace(self.cuts.deciles, name=""), balance_metrics(own) + self._drawn)
 
     @cached_property
     def double_lifts(self) -> dict[str, Split]:
@@ -230,6 +235,9 @@ class _Part:
 
     def findings(self, use: str) -> list[a.Finding]:
         return list(self.inspection.of_use(use, self._observed_load(use)))
+
+    def off_in_group(self, use: str) -> Iterable[a.Finding]:
+        return findings.off_in_group(use, {PREDICTED_DECILE: self.deciles, **self.segments}, self.whole)
 
     def result(self, use: str, found: tuple[a.Finding, ...]) -> a.UseResult:
         spec = self.spec

@@ -47,6 +47,10 @@ def balance_metric(spec: Spec, use: str) -> Metric | None:
     return next((measured[name] for name in names if name in measured), None)
 
 
+def balance_metrics(spec: Spec) -> list[Metric]:
+    return [metric for use in spec.uses if (metric := balance_metric(spec, use))]
+
+
 @dataclass(frozen=True)
 class Split:
     """One grouping, measured under one survey.
@@ -96,13 +100,12 @@ class Split:
         """By group, for verdicts alone."""
         if not self.grouping.is_merged:
             return self.shown
-        tested = list(dict.fromkeys([*(METRICS[each.metric] for each in self.tests), *self.balances]))
+        tested = list(
+            dict.fromkeys(
+                [*(METRICS[each.metric] for each in self.tests), *balance_metrics(self.survey.spec)]
+            )
+        )
         return self._estimate(self.grouping.codes, len(self.grouping.labels), tested, self._references, ())
-
-    @property
-    def balances(self) -> list[Metric]:
-        spec = self.survey.spec
-        return [metric for use in spec.uses if (metric := balance_metric(spec, use))]
 
     @property
     def _references(self) -> list[int]:

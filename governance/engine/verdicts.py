@@ -19,7 +19,7 @@ from governance.assessment import (
     RequirementResult,
 )
 from governance.data import MISSING_GROUP
-from governance.engine.segments import SUBTRACTED, TOO_FEW, Split, over_all
+from governance.engine.segments import SUBTRACTED, TOO_FEW, Split, balance_metrics, over_all
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
 from governance.metrics.intervals import MIN_OF_A_KIND, Estimate, Uncertain, least
@@ -199,7 +199,7 @@ class Judge:
         halved = replace(test.criterion, at_least=None, at_most=2)
         return any(
             shown_to_miss(replace(halved, metric=each.name), level, group, self.whole)
-            for each in split.balances
+            for each in balance_metrics(survey.spec)
             if Figure(each.name) in group.figures
         )
 
