@@ -156,12 +156,9 @@ class Largest:
         with np.errstate(all="ignore"):
             totals = float(outcome.sum()), float(prediction.sum())
         values = float(outcome[row]), float(prediction[row])
-        subtotal = next(
-            (rows.example(at, float(outcome[at])) for at in _subtotals(outcome, prediction)), None
-        )
-        return cls(
-            values, rows.example(row, values[0]), totals, int(np.count_nonzero(outcome != 0)), subtotal
-        )
+        subtotals = (rows.example(at, float(outcome[at])) for at in _subtotals(outcome, prediction))
+        nonzero = int(np.count_nonzero(outcome != 0))
+        return cls(values, rows.example(row, values[0]), totals, nonzero, next(subtotals, None))
 
     def __add__(self, other: "Largest") -> "Largest":
         larger = max(self, other, key=lambda each: each.values)

@@ -151,11 +151,11 @@ class Split:
     def hides(self, pool: int, metric: Metric) -> bool:
         if self.shown[pool].people < MIN_ROWS or self.is_lone(pool):
             return True
-        # A yield says what became of those in the queue. Of two groups, one's is the whole less the other's.
-        telling = self.shown if len(self.shown) == 2 else [pool]
-        is_yield = metric.question is QUEUE_YIELD and metric.name != "selection_rate"
-        if is_yield and any(0 < self._queued(each) < MIN_AMOUNTS for each in telling):
-            return True
+        if metric.question is QUEUE_YIELD and metric.name != "selection_rate":
+            few, cover = self._seldom_queued
+            is_tested = any(each.metric == metric.name for each in self.tests)
+            if pool in few or (pool == cover and (len(self.shown) == 2 or not is_tested)):
+                return True
         if metric.name == "precision":
             return 0 < self._queued(pool) < MIN_ROWS
         if metric.name in self._queued_amounts:
@@ -163,6 +163,17 @@ class Split:
         if metric.loss and not metric.twin:  # less its capped twin, it is the large losses' own
             return pool in self.grouping.only_capped
         return metric.question is AGGREGATE_BALANCE and self.hides_total(pool, capped=bool(metric.twin))
+
+    @cached_property
+    def _seldom_queued(self) -> tuple[set[int], int | None]:
+        """The pools whose yield is what became of one or two people, and any that is withheld with them.
+
+        Without that one, theirs would be the whole less the rest.
+        """
+        few = {pool for pool in self.shown if 0 < self._queued(pool) < MIN_AMOUNTS}
+        exposed = 0 < sum(map(self._queued, few)) < MIN_AMOUNTS
+        others = (pool for pool in self.shown if exposed and self._queued(pool) >= MIN_AMOUNTS)
+        return few, min(others, key=self._queued, default=None)
 
     def _queued(self, pool: int) -> int:
         return self.shown[pool].people_with.get(t.QUEUED.of(0), 0)

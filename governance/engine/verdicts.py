@@ -172,20 +172,16 @@ class Judge:
 
     def _in_doubt(self, test: Test, split: Split, groups: Mapping[str, Judgement]) -> Judgement | None:
         """A screen passes over a group that is too small to tell, and not one that the model left so."""
-        for code, label in enumerate(split.grouping.labels):
-            if (
-                (shown := groups.get(label))
-                and shown.verdict == "inconclusive"
-                and not split.why_withheld(code)
-            ):
-                other = test.criterion.relative_to
-                own = self._judge(test, split.own[code], split.code_of(other) if other else None).measured
-                met = own.value is not None and test.meets(own.value)
-                if not met and self._model_is_to_blame(test, split, split.own[code], own.reason or ""):
-                    where = (
-                        f"It is unsettled for {test.criterion.per} {label}, which is not too small to tell"
-                    )
-                    return Judgement("inconclusive", f"{where}. {shown.reason}", shown.measured)
+        other, grouping = test.criterion.relative_to, split.grouping
+        for code, label in enumerate(grouping.labels):
+            shown = groups.get(label)
+            if not shown or shown.verdict != "inconclusive" or grouping.people[code] < MIN_ROWS:
+                continue
+            own = self._judge(test, split.own[code], split.code_of(other) if other else None).measured
+            met = own.value is not None and test.meets(own.value)
+            if not met and self._model_is_to_blame(test, split, split.own[code], own.reason or ""):
+                where = f"It is unsettled for {grouping.name} {label}, which is not too small to tell"
+                return Judgement("inconclusive", f"{where}. {shown.reason}", shown.measured)
         return None
 
     def _model_is_to_blame(self, test: Test, split: Split, group: Estimates, reason: str) -> bool:

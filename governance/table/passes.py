@@ -67,11 +67,8 @@ def _shared(passes: Sequence[_Pass]) -> list[Any]:
     def summarised(entries: Entries) -> Entries:
         steps = [list(map(pickle.loads, each)) for each in own]
         for entry in entries:
-            yield (
-                entry[0],
-                0,
-                [reduce(merge, values(entry, each)) for merge, each in zip(merges, steps, strict=True)],
-            )
+            found = [reduce(merge, values(entry, each)) for merge, each in zip(merges, steps, strict=True)]
+            yield entry[0], 0, found
 
     def values(entry: Any, steps: Sequence[Callable[[Entries], Entries]]) -> Iterator[Any]:
         return (value for *_, value in reduce(lambda entries, step: step(entries), steps, iter([entry])))

@@ -401,3 +401,9 @@ def test_a_large_group_that_the_model_leaves_with_no_interval_is_not_passed_over
 def test_one_that_has_as_few_events_as_it_should_is():
     screen = {"metric": "event_ratio", "between": [0.8, 1.25]}
     assert probabilities(screen, pred=0.004, event=1 * (np.arange(2000) < 5)) == "clear"
+
+
+def test_nor_is_one_whose_figures_are_withheld_for_its_lack_of_claims():
+    screen = {"metric": "mean_error", "between": [-100, 100], "per": "zone"}
+    verdicts = [cost_use(sparse_zones(seen), screen=[screen]).screens[0].verdict for seen in (1000, 2)]
+    assert verdicts == ["clear", "inconclusive"]

@@ -188,7 +188,7 @@ def test_an_error_less_its_capped_twin_gives_away_no_large_loss(load):
     assert shown("rmse") == shown("r2") == shown("deviance") == ["south"]
 
 
-@pytest.mark.parametrize(("queued", "others", "withheld"), [(0, 2, 0), (1, 2, 1), (2, 1, 2), (3, 1, 0)])
+@pytest.mark.parametrize(("queued", "others", "withheld"), [(0, 2, 0), (1, 2, 2), (2, 1, 2), (3, 1, 0)])
 def test_the_outcomes_of_a_groups_few_queued_people_are_withheld(queued, others, withheld):
     frame = claims(3000).eval("event = 1 * (cost > 1500)")
     frame["region"] = np.resize(["west", "north", "south"][: 1 + others], 3000)

@@ -122,9 +122,8 @@ class OnSpark:
         tables = partial(_Hashed.tables, digests=self.proof.digests, most=parts.PART_ROWS)
         named = SparkTable(self.hashed.divided(partial(tables, named=True)), rows, names | {ID})
         plain = self.hashed.divided(partial(tables, named=False))
-        return SparkTable(
-            plain, rows, names, named=named if self.plan.role(ID) and self.keeps_ids else None
-        ), None
+        has_ids = self.plan.role(ID) and self.keeps_ids
+        return SparkTable(plain, rows, names, named=named if has_ids else None), None
 
     def _open(self, given: Any, local: Path | None) -> None:
         frame = open_frame(self.session, given, local)
@@ -338,8 +337,6 @@ class _Hashing:
             {at: bucket.digest for at, bucket in buckets.items()},
             Ids(columns[ID], counts).repeats(buckets) if ID in columns else Fault(),
         )
-        table, ids = (
-            self.plan.table_columns(columns, self.groups),
-            columns.get(ID) if self.keeps_ids else None,
-        )
+        table = self.plan.table_columns(columns, self.groups)
+        ids = columns.get(ID) if self.keeps_ids else None
         return _Hashed(number, table, ids, counts if proof.rows > len(counts) else None, proof)
