@@ -42,11 +42,12 @@ def stored_location(uri: str) -> str | None:
 def would_migrate(uri: str) -> bool:
     """Whether opening this SQL store would upgrade it in place, as MLflow does to one that lacks a table."""
     import sqlalchemy
-    from mlflow.store.db import utils
+    from mlflow.store.db import base_sql_model, utils  # utils imports the models, which fill Base
 
     engine, schema = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool), _untyped(utils)
     tables = set(sqlalchemy.inspect(engine).get_table_names())
-    if not {"alembic_version", "experiments"} <= tables or tables.issuperset(schema.Base.metadata.tables):
+    known = _untyped(base_sql_model).Base.metadata.tables
+    if not {"alembic_version", "experiments"} <= tables or tables.issuperset(known):
         return False
     with engine.connect() as connection:  # one whose creation was cut short has no experiment
         used = connection.execute(sqlalchemy.text("select count(*) from experiments")).scalar()

@@ -139,7 +139,8 @@ def test_ctrl_c_ends_the_run(client):
     restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, **restore) as process:
         with Path("data.csv").open("w"):
-            while not client.search_runs([client.experiment]):
+            deadline = time.monotonic() + 120  # if no run comes, the test must fail and not hang
+            while not client.search_runs([client.experiment]) and time.monotonic() < deadline:
                 time.sleep(0.1)
             os.killpg(process.pid, signal.SIGINT)
         assert (process.wait(), process.stderr.read().strip()) == (130, b"The run was interrupted.")
