@@ -49,7 +49,8 @@ def _values(assessment: Assessment, metric: str, passage: str) -> list[float]:
     found, text = list[Measurement | None](), loose(passage)
 
     def has(words: str) -> bool:
-        return bool(re.search(rf"(?<![\w.]){re.escape(loose(words))}(?!\w|\.\d)", text))
+        name = loose(words)  # most of a column's labels are absent, and need no pattern compiled
+        return name in text and bool(re.search(rf"(?<![\w.]){re.escape(name)}(?!\w|\.\d)", text))
 
     def meant(column: str, labels: Collection[str]) -> Collection[str]:
         """A label such as A or 2 may be an ordinary word, so it counts only beside its column's name."""

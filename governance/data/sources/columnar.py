@@ -256,12 +256,10 @@ class PolarsFrame(Source):
         import polars
 
         chosen = self.frame.select(polars.nth(positions))
-        too_wide = {
-            name: polars.String for name, kind in chosen.collect_schema().items() if "Int128" in str(kind)
-        }
-        return list(
-            map(contiguous, chosen.cast(too_wide).collect().to_arrow().columns)
-        )  # Arrow has no such type
+        # Arrow has no integers of 128 bits.
+        wide = [name for name, kind in chosen.collect_schema().items() if "Int128" in str(kind)]
+        table = chosen.cast(dict.fromkeys(wide, polars.String)).collect().to_arrow()
+        return list(map(contiguous, table.columns))
 
 
 def from_pandas(column: "pd.Series[Any]", *, numbers: bool) -> pa.Array:
