@@ -148,13 +148,12 @@ class Split:
         basis = self.survey.setting.cap if capped else math.inf
         return basis != self.cap and pool in self.grouping.only_capped
 
-    def hides(self, pool: int, metric: Metric) -> bool:
+    def hides(self, pool: int, metric: Metric, *, in_ratio: bool = False) -> bool:
         if self.shown[pool].people < MIN_ROWS or self.is_lone(pool):
             return True
-        if metric.question is QUEUE_YIELD and metric.name != "selection_rate":
-            few, cover = self._seldom_queued
-            is_tested = any(each.metric == metric.name for each in self.tests)
-            if pool in few or (pool == cover and (len(self.shown) == 2 or not is_tested)):
+        if _tells_outcomes(metric):
+            few, covers = self._seldom_queued
+            if pool in few or (pool in covers and not (in_ratio and len(covers) == 2)):
                 return True
         if metric.name == "precision":
             return 0 < self._queued(pool) < MIN_ROWS
@@ -165,15 +164,22 @@ class Split:
         return metric.question is AGGREGATE_BALANCE and self.hides_total(pool, capped=bool(metric.twin))
 
     @cached_property
-    def _seldom_queued(self) -> tuple[set[int], int | None]:
-        """The pools whose yield is what became of one or two people, and any that is withheld with them.
+    def _seldom_queued(self) -> tuple[set[int], list[int]]:
+        """The pools whose yield is what became of one or two people, and those that are withheld with them.
 
-        Without that one, theirs would be the whole less the rest.
+        Without a cover, theirs would be the whole less the rest. If the only two others are compared, the
+        test keeps their ratio, so both are covers: either's own figure would give the other's.
         """
         few = {pool for pool in self.shown if 0 < self._queued(pool) < MIN_AMOUNTS}
-        exposed = 0 < sum(map(self._queued, few)) < MIN_AMOUNTS
-        others = (pool for pool in self.shown if exposed and self._queued(pool) >= MIN_AMOUNTS)
-        return few, min(others, key=self._queued, default=None)
+        if not 0 < sum(map(self._queued, few)) < MIN_AMOUNTS:
+            return few, []
+        others = sorted((pool for pool in self.shown if self._queued(pool) >= MIN_AMOUNTS), key=self._queued)
+        if len(others) == 2 and any(
+            each.relative_to and _tells_outcomes(METRICS[each.metric]) for each in self.tests
+        ):
+            return few, others
+        references = self.grouping.pool[self._references]  # every ratio needs its reference
+        return few, sorted(others, key=lambda pool: pool in references)[:1]
 
     def _queued(self, pool: int) -> int:
         return self.shown[pool].people_with.get(t.QUEUED.of(0), 0)
@@ -261,6 +267,10 @@ class Split:
                     self.shown[pool].figures[Figure(metric.name)].at(level), average
                 ):
                     yield pool, metric.name
+
+
+def _tells_outcomes(metric: Metric) -> bool:
+    return metric.question is QUEUE_YIELD and metric.name != "selection_rate"
 
 
 def excludes(measured: Measurement, value: float) -> bool:

@@ -225,7 +225,7 @@ class Judge:
         pools = [int(grouping.pool[each]) for each in (code, reference) if each is not None]
         alone = f"It {_VERBS[own.verdict]} on its own rows"
         if len(set(pools)) < len(pools) or any(
-            split.hides(each, METRICS[test.criterion.metric]) for each in pools
+            split.hides(each, METRICS[test.criterion.metric], in_ratio=bool(label)) for each in pools
         ):
             return Judgement(
                 own.verdict, f"{alone}. As for its figure, {SUBTRACTED}.", Measurement(reason=SUBTRACTED)

@@ -188,15 +188,39 @@ def test_an_error_less_its_capped_twin_gives_away_no_large_loss(load):
     assert shown("rmse") == shown("r2") == shown("deviance") == ["south"]
 
 
-@pytest.mark.parametrize(("queued", "others", "withheld"), [(0, 2, 0), (1, 2, 2), (2, 1, 2), (3, 1, 0)])
-def test_the_outcomes_of_a_groups_few_queued_people_are_withheld(queued, others, withheld):
+def seldom_queued(queued, others, **test):
+    """The queue's result where so many of the west's people are chosen. `test` is one on capture."""
     frame = claims(3000).eval("event = 1 * (cost > 1500)")
-    frame["region"] = np.resize(["west", "north", "south"][: 1 + others], 3000)
+    frame["region"] = np.resize(["west", "north", "south", "east"][: 1 + others], 3000)
     west = frame.index[frame["region"] == "west"]
     frame.loc[west, "pred"] = np.where(np.arange(len(west)) < queued, 9000, frame.loc[west, "pred"] / 10)
     target = {"column": "event", "positive": 1, "unit": None, "high_cost_threshold": None}
-    spec = {"uses": {"review_queue": QUEUE}, "model": {"output": "score"}, "data": {"segments": ["region"]}}
-    groups = assessed(frame, target=target, **spec).uses["review_queue"].segments["region"]
+    by_region = {"require": [{"metric": "capture", "per": "region", "except": ["west"]} | test]}
+    spec = {"model": {"output": "score"}, "data": {"segments": ["region"]}, "target": target}
+    queue = QUEUE | (by_region if test else {})
+    return assessed(frame, uses={"review_queue": queue}, **spec).uses["review_queue"]
+
+
+@pytest.mark.parametrize(("queued", "others", "withheld"), [(0, 2, 0), (1, 2, 2), (2, 1, 2), (3, 1, 0)])
+def test_the_outcomes_of_a_groups_few_queued_people_are_withheld(queued, others, withheld):
+    groups = seldom_queued(queued, others).segments["region"]
     assert sum(each.metrics["capture"].value is None for each in groups.values()) == withheld
     assert (groups["west"].metrics["lift"].value is None) == (queued < 3)
-    assert groups["west"].metrics["selection_rate"].value == pytest.approx(queued / len(west))
+    assert groups["west"].metrics["selection_rate"].value == pytest.approx(queued * (1 + others) / 3000)
+
+
+@pytest.mark.parametrize(
+    ("others", "test", "own_figures", "tested_figures"),
+    [
+        (2, {"at_least": 0.05}, 1, 1),
+        (3, {"at_least": 0.05}, 2, 2),
+        (2, {"at_least": 0.5, "relative_to": "north"}, 0, 1),
+        (3, {"at_least": 0.5, "relative_to": "north"}, 2, 1),
+    ],
+)
+def test_nor_do_they_follow_from_a_test_on_the_other_groups(others, test, own_figures, tested_figures):
+    found = seldom_queued(1, others, **test)
+    groups, tested = found.segments["region"].values(), found.requirements[0].groups.values()
+    assert sum(each.metrics["capture"].value is not None for each in groups) == own_figures
+    assert sum(each.measured.value is not None for each in tested) == tested_figures
+    assert found.verdict == "pass"
