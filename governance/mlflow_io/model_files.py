@@ -17,8 +17,9 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from governance.errors import DataError, GateError, Problem
+from governance.mlflow_io import scoring
 from governance.mlflow_io.connection import check_stores, in_background, without_credentials
-from governance.mlflow_io.scoring import gives_labels, is_native
+from governance.wording import Names
 
 _ADDED_ON_DOWNLOAD = "registered_model_meta"  # by some MLflow clients, beside MLmodel
 
@@ -206,21 +207,42 @@ def _while_growing(folder: Path, download: Callable[[], Path]) -> Path:
 def load_pyfunc(folder: Path, *, as_assessed: bool) -> Any:
     """The folder must last as long as the model, which may read from it at any time.
 
-    With `as_assessed`, a classifier gives the probabilities that --predict took, and not its class labels.
+    With `as_assessed`, an estimator is called as --predict called it.
     """
     import mlflow.pyfunc
 
     try:
         _refuse_shadowed_code(folder)
-        model: Any = mlflow.pyfunc.load_model(str(folder))
-        if as_assessed and is_native(model.metadata) and gives_labels(model.metadata, model.get_raw_model()):
-            return mlflow.pyfunc.PyFuncModel(model.metadata, model.get_raw_model(), "predict_proba")
-        return model
+        if as_assessed and scoring.is_native(metadata := mlflow.models.Model.load(str(folder))):
+            return mlflow.pyfunc.PyFuncModel(metadata, _AsAssessed(scoring.Model(str(folder), deployed=True)))
+        return mlflow.pyfunc.load_model(str(folder))
     except DataError:
         raise
     except (Exception, SystemExit) as error:
         message = f"The model could not be loaded: {type(error).__name__}: {error}"
         raise DataError(Problem("model-unloadable", message[:600])) from error
+
+
+@dataclass(frozen=True)
+class _AsAssessed:
+    """LightGBM goes by position, so columns in another order would be another model than the approved one."""
+
+    model: scoring.Model
+
+    def get_raw_model(self) -> Any:
+        return self.model.estimator
+
+    def predict(self, rows: Any) -> Any:
+        import pandas as pd
+
+        if not isinstance(rows, pd.DataFrame):
+            return self.model.call(rows)
+        if (inputs := self.model.inputs) and not pd.api.types.is_integer_dtype(rows.columns):
+            given = Names(map(str, rows.columns))
+            labels = {name: [name] if name in rows else rows.columns[given.find(name)] for name in inputs}
+            rows = pd.DataFrame({name: rows[found[0]] for name, found in labels.items() if len(found) == 1})
+        coded = list(rows.select_dtypes("category"))
+        return self.model.call(self.model.as_trained(rows.copy(deep=False), coded))
 
 
 def _file_of(module: object) -> str | None:

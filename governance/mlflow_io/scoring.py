@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -56,27 +57,23 @@ def is_native(metadata: Any) -> bool:
     )
 
 
-def gives_labels(metadata: Any, estimator: Any) -> bool:
-    """Whether it is a classifier whose pyfunc leaves out the probabilities."""
-    return _method(metadata) == "predict" and hasattr(estimator, "predict_proba")
-
-
-def _method(metadata: Any) -> str:
-    return str(metadata.flavors["python_function"].get("predict_fn", "predict"))
-
-
 class Model:
-    def __init__(self, folder: str) -> None:
+    """`deployed` is for `load_model`, whose calls may hold a single row."""
+
+    def __init__(self, folder: str, deployed: bool = False) -> None:
         import mlflow.pyfunc
 
         metadata: Any = mlflow.models.Model.load(folder)
         flavor, schema = metadata.flavors["python_function"], metadata.get_input_schema()
         named = schema.inputs if schema and schema.has_input_names() else []
         self.types = {each.name: getattr(each.type, "name", None) for each in named}
-        self.method, native = _method(metadata), is_native(metadata)
+        self.method, native = str(flavor.get("predict_fn", "predict")), is_native(metadata)
         self.pyfunc: Any = None if native else mlflow.pyfunc.load_model(folder)
         self.estimator: Any = import_module(flavor["loader_module"]).load_model(folder) if native else None
-        self.booster, self.gives_labels = _booster(self.estimator), gives_labels(metadata, self.estimator)
+        self.booster, self.deployed = _booster(self.estimator), deployed
+        self.classifies = self.method in ("predict", "predict_proba") and hasattr(
+            self.estimator, "predict_proba"
+        )
         self.notes: list[str] = []
 
     @property
@@ -94,25 +91,30 @@ class Model:
         """`coded` are the columns whose categories the caller gave in the order of training."""
         import pandas as pd
 
-        frame = self._as_signed(frame)
         if self.estimator is None:
-            return pd.DataFrame(self.pyfunc.predict(frame))
-        for name, levels in self._levels(frame, coded).items():
-            frame[name] = self._as_levels(frame[name], levels)
-        for name in set(_text_inputs(self.estimator)) & set(frame):
-            frame[name] = _as_text(frame[name])
-        if self.estimator is self.booster and _library(self.booster) == "xgboost":
-            frame = sys.modules["xgboost"].DMatrix(frame, enable_categorical=True)
-        if self.method not in ("predict", "predict_proba") or not hasattr(self.estimator, "predict_proba"):
-            return pd.DataFrame(getattr(self.estimator, self.method)(frame))
-        if amounts:
+            return pd.DataFrame(self.pyfunc.predict(self._as_signed(frame)))
+        if self.classifies and amounts:
             raise UnusableError("It is a classifier, and the spec says 'output: amount'. Write probability.")
-        if self.gives_labels:
+        answer = self.call(self.as_trained(frame, coded))
+        if self.classifies and self.method == "predict":
             self.notes.append(
                 "This verdict is about the classifier's probabilities, which governance.load_model gives. "
                 "MLflow's own serving gives its class labels, unless it is logged to call predict_proba."
             )
-        return pd.DataFrame(self.estimator.predict_proba(frame), columns=list(self.estimator.classes_))
+        return pd.DataFrame(answer, columns=list(self.estimator.classes_) if self.classifies else None)
+
+    def as_trained(self, frame: Any, coded: list[str]) -> Any:
+        frame = self._as_signed(frame)
+        for name, levels in self._levels(frame, coded).items():
+            frame[name] = self._as_levels(frame[name], levels)
+        for name in set(_text_inputs(self.estimator)) & set(frame):
+            frame[name] = _as_text(frame[name])
+        return frame
+
+    def call(self, rows: Any) -> Any:
+        if self.estimator is self.booster and _library(self.booster) == "xgboost":
+            rows = sys.modules["xgboost"].DMatrix(rows, enable_categorical=True)
+        return getattr(self.estimator, "predict_proba" if self.classifies else self.method)(rows)
 
     def _as_signed(self, frame: Any) -> Any:
         """A file's types are guesses. Give each column the signature's, where no value changes."""
@@ -175,10 +177,10 @@ class Model:
         codes, values = pd.factorize(column)
         exact, near = ({key(level): at for at, level in enumerate(levels)} for key in (str, label_key))
         places = [exact.get(str(value), near.get(label_key(value), -1)) for value in values]
-        if places and max(places) < 0:
-            raise UnusableError(f"No value of '{column.name}' is a category that it was trained on.")
         known = pd.Series([*places, -1]).to_numpy()[codes]
-        if new := int(((known < 0) & (codes >= 0)).sum()):
+        if (new := int(((known < 0) & (codes >= 0)).sum())) and not self.deployed:
+            if max(places) < 0:
+                raise UnusableError(f"No value of '{column.name}' is a category that it was trained on.")
             self.notes.append(
                 f"'{column.name}' has categories that are new to the model, passed as missing, "
                 f"in {math.ceil(100 * new / len(codes))}% of the rows."
@@ -259,7 +261,15 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     request, _ = receive(requests)
     if request["manager"] != "local":
         return send(answers, {"python": _own_python(request["folder"], request["manager"])})
-    model = Model(request["folder"])
+    with warnings.catch_warnings(record=True) as warned:
+        model = Model(request["folder"])
+    for each in warned:  # scikit-learn does not promise that another release's estimator predicts the same
+        if saved := getattr(each.message, "original_sklearn_version", None):
+            model.notes.append(
+                f"It was saved with scikit-learn {saved}, and ran with {sys.modules['sklearn'].__version__}. "
+                "Add --env-manager uv to run it as it was logged."
+            )
+            break
     gc.freeze()
     gc.enable()
     send(answers, {"inputs": model.inputs})

@@ -135,10 +135,42 @@ def test_a_classifier_gives_the_probability_of_the_event(train):
     assert "gives its class labels" in assessment.warnings[0].message
 
 
-@pytest.mark.parametrize("train", [sklearn_classifier, xgboost_classifier])
-def test_a_classifier_is_loaded_as_it_was_assessed(train):
-    expected, frame = train(), HELD_OUT if train is sklearn_classifier else typed(HELD_OUT)
-    assert load_pyfunc(Path("model"), as_assessed=True).predict(frame)[:, 1] == pytest.approx(expected)
+@pytest.mark.parametrize(
+    "train",
+    [sklearn_classifier, lightgbm_classifier, xgboost_classifier, lightgbm_tweedie, xgboost_tweedie],
+)
+def test_a_model_is_loaded_as_it_was_assessed(train):
+    """The table has more columns than training had, in another order, and its categories are plain text."""
+    expected, frame = train(), HELD_OUT.copy()
+    model = load_pyfunc(Path("model"), as_assessed=True)
+
+    def served(rows):
+        return model.predict(rows).reshape(len(rows), -1)[:, -1]
+
+    assert served(frame) == pytest.approx(expected)
+    assert served(frame.iloc[[5]]) == pytest.approx(expected[5:6])
+    assert np.isfinite(served(frame.iloc[[5]].assign(region="abroad"))).all()
+    assert frame.equals(HELD_OUT)
+
+
+def test_a_loaded_booster_takes_numbers_by_name_and_an_array_by_position():
+    frame = TRAIN[["driver age", "exposure"]]
+    booster = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1).fit(frame, TRAIN["cost"])
+    saved(mlflow.lightgbm, booster)
+    model = load_pyfunc(Path("model"), as_assessed=True)
+    for rows in (frame.iloc[:, ::-1], frame.to_numpy(), pd.DataFrame(frame.to_numpy())):
+        assert model.predict(rows) == pytest.approx(booster.predict(frame))
+    assert model.predict(frame.iloc[[3, 3]]) == pytest.approx(booster.predict(frame)[[3, 3]])
+    with pytest.raises(lightgbm.basic.LightGBMError, match="number of features"):
+        model.predict(frame.rename(columns={"exposure": "years"}))
+    assert isinstance(model.get_raw_model(), lightgbm.LGBMRegressor)
+
+
+def test_an_estimator_of_another_scikit_learn_is_named(monkeypatch):
+    monkeypatch.setattr("sklearn.base.__version__", "1.5.2")
+    sklearn_tweedie()
+    spec = write_spec(model={"uri": "model", "column": None}, uses={"cost_estimation": COST})
+    assert "saved with scikit-learn 1.5.2" in predictions(spec, HELD_OUT)[1].warnings[0].message
 
 
 @pytest.mark.parametrize("train", [sklearn_tweedie, lightgbm_tweedie, xgboost_tweedie])
