@@ -1,16 +1,16 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
-FLOORS := $(VENV)-floors
+OLDER := $(VENV)-older
 export MLFLOW_DISABLE_TELEMETRY := true
 # The tests start many processes, which should not each compile the package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-floors lint generated bench bench-books bench-coverage bench-findings bench-monitor bench-prose bench-spark
+.PHONY: demo test test-older lint generated bench bench-books bench-coverage bench-findings bench-monitor bench-prose bench-spark
 
 # $(VENV)/installed-EXTRA marks the project as installed with that extra.
-$(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/installed: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
@@ -34,18 +34,14 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-test
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadscope
 
-# Each lower bound in pyproject.toml becomes that release series. Two libraries that the
-# old releases do not bound are held to the versions of their day.
-$(FLOORS)/installed: pyproject.toml $(VENV)/installed-test
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
-	sed '/^requires/d' pyproject.toml | tr '"' '\n' \
-	  | sed -nE 's/^([a-z0-9-]+)(\[.*\])?>=([0-9]+\.[0-9]+).*/\1==\3.*/p' > $(FLOORS)/pins.txt
-	printf 'sqlalchemy<2.1\nclick<8.2\n' >> $(FLOORS)/pins.txt
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(FLOORS) --constraints $(FLOORS)/pins.txt --editable ".[test]"
+# A team's older environment, without this package. It trains a model and runs the MLflow server.
+$(OLDER)/installed: tests/older/requirements.txt $(VENV)/installed-test
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(OLDER)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(OLDER) --requirements $<
 	touch $@
 
-test-floors: $(FLOORS)/installed
-	$(FLOORS)/bin/pytest --quiet --numprocesses 2 --dist loadscope
+test-older: $(OLDER)/installed
+	OLDER_PYTHON=$(abspath $(OLDER))/bin/python $(BIN)/pytest --quiet tests/older/test_*.py
 
 lint: $(VENV)/installed-lint $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -308,7 +308,7 @@ def main():
     parser.add_argument("--figures", default="", help="Measure the cells whose 'figure metric' matches this.")
     parser.add_argument("--screens", action="store_true", help="Count wrong fails at 95%% as the errors.")
     parser.add_argument("--draws", type=int, default=1200, help="The most for any cell.")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=os.process_cpu_count())
     parser.add_argument(
         "--cells", type=Path, help="A CSV file of every cell. The jobs in it are not run again."
     )

@@ -87,7 +87,7 @@ class Column:
     def has_groups(self) -> bool:
         return 1 < self.distinct <= _MOST_GROUPS and self.distinct < len(self._present)
 
-    def labels(self, people: Sequence["Column"]) -> list[Any]:
+    def labels(self, people: Sequence[Column]) -> list[Any]:
         """Its values, unless one has too few rows, or too few values in a column that names people."""
         labels = self.cells if is_text(self.values.type) and is_text(self.cells.type) else self.values
         table = pa.table(

@@ -23,11 +23,11 @@ def free_port():
 
 
 @contextmanager
-def mlflow_server(folder, *extra_arguments, env=None, name="server"):
+def mlflow_server(folder, *extra_arguments, env=None, name="server", python=sys.executable):
     """Yield the URL of a server with `mlflow.db` and its artifacts in `folder`. Later arguments win."""
     folder, port = Path(folder).resolve(), free_port()
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "mlflow", name, "--host", "127.0.0.1", "--port", port]
+    command = [python, "-m", "mlflow", name, "--host", "127.0.0.1", "--port", port]
     command += ["--workers", 1, "--backend-store-uri", f"sqlite:///{folder}/mlflow.db"]
     command += ["--artifacts-destination", folder / "artifacts", *extra_arguments]
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("MLFLOW_", "GOVERN"))}

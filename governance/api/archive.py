@@ -145,7 +145,7 @@ class Kept:
             try:
                 entry = json.loads((folder / f"{name}.json").read_bytes())
                 result, body = unseal(f"{MONITORING.prefix}{name}", entry["record"]), entry["body"]
-            except (OSError, KeyError, RecursionError, TypeError, ValueError):
+            except OSError, KeyError, RecursionError, TypeError, ValueError:
                 result = body = None
             if not isinstance(result, MonitoringResult) or result.body != sha256(canonical(body)):
                 raise _not_as_signed(f"Monitoring result {number} of {latest.number}", latest.archive)

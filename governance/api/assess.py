@@ -46,7 +46,7 @@ class Prepared:
     """Predictors go by their number in the spec, in which 0 is the model."""
 
     spec: Spec  # with each alias resolved to its number, and data.path as the call gave it
-    sample: "Sample"
+    sample: Sample
     digests: dict[int, str]
     predicted: tuple[int, ...]
     warnings: tuple[Problem, ...]
@@ -55,10 +55,10 @@ class Prepared:
 @dataclass(frozen=True)
 class Assessed:
     spec: Spec
-    sample: "Sample"
+    sample: Sample
     assessment: Assessment
 
-    def rows(self) -> Iterator["pa.Table"]:
+    def rows(self) -> Iterator[pa.Table]:
         from governance.engine.rows import row_tables
 
         return row_tables(self.spec, self.sample)

@@ -184,7 +184,7 @@ class Job:
                 save(summary.out, {RESULT: result.to_json()})
             return result
 
-    def _one_of_many(self, given: GivenSpec, destination: Destination) -> "_Checked":
+    def _one_of_many(self, given: GivenSpec, destination: Destination) -> _Checked:
         found = _Checked(_file_of(given).name)
         try:
             with destination.running([given], self.progress):
@@ -260,21 +260,21 @@ class _Checked:
     name: str
     assessment: Assessment | None = None
     error: GovernanceError | None = None
-    rows: "Iterator[pa.Table] | None" = None
+    rows: Iterator[pa.Table] | None = None
 
 
-def _detached(assessed: Assessed) -> Iterator["pa.Table"]:
+def _detached(assessed: Assessed) -> Iterator[pa.Table]:
     """A sample in memory is larger than its rows' results, so those are kept in its place."""
     return assessed.rows() if assessed.sample.ids is None else iter(list(assessed.rows()))
 
 
-def _stacked(tables: dict[str, Iterator["pa.Table"]]) -> Iterator["pa.Table"]:
+def _stacked(tables: dict[str, Iterator[pa.Table]]) -> Iterator[pa.Table]:
     from governance.engine.rows import stacked
 
     return stacked(tables)
 
 
-def _write_rows(tables: Iterator["pa.Table"], path: Path) -> None:
+def _write_rows(tables: Iterator[pa.Table], path: Path) -> None:
     from governance.engine.rows import write_rows
 
     with writing(path):

@@ -127,9 +127,7 @@ def _from_spark(dataset: Any, run_id: str) -> bool:
     """The evaluator is not told; but of a pandas table, the run has the exact number of rows."""
     inputs = mlflow.MlflowClient().get_run(run_id).inputs
     logged = [each.dataset for each in inputs.dataset_inputs] if inputs else []
-    # MLflow 2 does not say which of the run's datasets this is, so there any of them may be.
-    possible = [each for each in logged if each.digest == getattr(dataset, "digest", each.digest)]
-    return not (possible and all("num_rows" in (each.profile or "") for each in possible))
+    return not any(each.digest == dataset.digest and "num_rows" in (each.profile or "") for each in logged)
 
 
 def _predictor(spec: Spec, model: Any, column: str | None) -> Callable[[Any], Any] | bool:

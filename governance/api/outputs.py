@@ -66,7 +66,7 @@ def withdraw_rows(path: Path, inputs: Sequence[Path]) -> None:
             with each.open("rb") as file:
                 if each.samefile(path) or os.fsencode(path.name) in file.read(100_000):
                     return
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return
     _remove(path)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Generic, TypeVar
 
 from governance.api.outputs import PAGE, RESULT, turn_at, withdraw, writing
 from governance.assessment import Assessment, Comparison, Measurement, Run
@@ -27,12 +26,11 @@ from governance.spec.document import Document
 from governance.spec.load import SPEC_SUFFIXES, GivenSpec, read_spec
 from governance.spec.model import Spec
 
-Subject = TypeVar("Subject", Assessment, Comparison)
 DIGEST_TAG = "governance.digest."
 MAX_DESCRIPTION = 4_900  # characters; older stores keep 5,000 of a tag
 
 
-class NotRecordedError(TrackingError, Generic[Subject]):
+class NotRecordedError[Subject: (Assessment, Comparison)](TrackingError):
     """Carries what was assessed."""
 
     subject: Subject
@@ -68,7 +66,7 @@ class Destination:
                         self.recorder.finish(_refusal_entry(problems, specs))
                 raise
 
-    def publish(
+    def publish[Subject: (Assessment, Comparison)](
         self, subject: Subject, specs: Sequence[Spec], extra: Mapping[str, bytes] | None = None
     ) -> tuple[Subject, dict[str, bytes]]:
         """The subject with its run's id, and the run's artifacts by name: `extra` is logged with the rest."""

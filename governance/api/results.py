@@ -62,7 +62,7 @@ class Result:
         """The content of assessment.json."""
         return self.assessment.to_dict()
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each figure. `baseline`, `segment` and `group` are null for the model on all rows."""
         return _frame({self.assessment.model.name: self.assessment}.items())
 
@@ -152,7 +152,7 @@ class SuiteResult:
         }
         return render(self.outcomes | shared, "json")
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """As `Result.to_frame`, for every model that was assessed."""
         return _frame((name, each.assessment) for name, each in self.results.items())
 
@@ -204,7 +204,7 @@ class ComparisonResult:
     def to_dict(self) -> dict[str, Any]:
         return self.comparison.to_dict()
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """As `Result.to_frame`, for every model."""
         return _frame(self.comparison.assessments.items())
 
@@ -220,7 +220,7 @@ class ComparisonResult:
         return render_fragment(self.comparison)
 
 
-def _frame(assessments: Iterable[tuple[str, Assessment]]) -> "pd.DataFrame":
+def _frame(assessments: Iterable[tuple[str, Assessment]]) -> pd.DataFrame:
     import pandas as pd
 
     rows = [

@@ -22,7 +22,7 @@ def read_public(line: object) -> Ed25519PublicKey:
     if isinstance(line, str) and line.split()[:1] == ["ssh-ed25519"] and line.count("ssh-ed25519 ") <= 1:
         try:
             key = serialization.load_ssh_public_key(line.strip().encode())
-        except (ValueError, UnsupportedAlgorithm):
+        except ValueError, UnsupportedAlgorithm:
             key = None
         if isinstance(key, Ed25519PublicKey):
             return key
@@ -53,21 +53,24 @@ def read_private(path: Path, passphrase: Passphrase) -> Ed25519PrivateKey:
         raise unusable(f"Cannot read this key: {error.strerror}.") from None
     if content.startswith(b"ssh-"):
         raise unusable("This is a public key. Give the private one: the file without .pub.")
-    key, locked = None, False
     try:
         key = serialization.load_ssh_private_key(content, None)
-    except (TypeError, ValueError, UnsupportedAlgorithm) as error:  # which, depends on the library's release
-        locked = "password-protected" in str(error)
-        if "cipher" in str(error):
-            fix = "Change it, and keep the key, with: ssh-keygen -p -Z aes256-ctr -f FILE"
-            raise unusable(f"This key's passphrase uses a cipher that cannot be read here. {fix}") from None
-    if locked:
+    except TypeError:  # it is encrypted
         if not (secret := _secret(passphrase)):
-            raise unusable(f"This key has a passphrase. Use a terminal, or set {PASSPHRASE_VARIABLE}.")
+            raise unusable(
+                f"This key has a passphrase. Use a terminal, or set {PASSPHRASE_VARIABLE}."
+            ) from None
         try:
             key = serialization.load_ssh_private_key(content, os.fsencode(secret))
-        except (ValueError, InvalidTag):
+        except ValueError, InvalidTag:
             raise unusable("The passphrase does not open this key.") from None
+    except UnsupportedAlgorithm as error:
+        if "cipher" in str(error).lower():
+            fix = "Change it, and keep the key, with: ssh-keygen -p -Z aes256-ctr -f FILE"
+            raise unusable(f"This key's passphrase uses a cipher that cannot be read here. {fix}") from None
+        key = None
+    except ValueError:
+        key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise unusable(f"This is not an OpenSSH Ed25519 private key. {_MAKE_ONE}.")
     return key

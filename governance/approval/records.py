@@ -156,7 +156,7 @@ class Record(Signed):
     follows: tuple[str, ...]
 
     @property
-    def kind(self) -> "Kind":
+    def kind(self) -> Kind:
         return next(kind for kind in KINDS if kind.record is type(self))
 
     @property
@@ -286,7 +286,7 @@ def unseal(tag: str, value: str) -> Record | None:
             and hash_in(tag) == sha256(payload)
             and statement == _statement(record, statement["predicate"])
         )
-    except (InvalidSignature, KeyError, RecursionError, TypeError, ValueError, zlib.error):
+    except InvalidSignature, KeyError, RecursionError, TypeError, ValueError, zlib.error:
         return None
     return record if intact else None
 

@@ -15,9 +15,6 @@ import governance
 from governance.cli import assess, init, signoff
 from governance.errors import Diagnostics, GovernanceError, Problem, as_problems
 
-# Click's class, which only some releases of typer export.
-_UsageError: Any = typer.BadParameter.__base__
-
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
@@ -48,7 +45,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(**options: Any) -> None:
         try:
             command(**options)
-        except (typer.Exit, typer.Abort, typer.BadParameter):
+        except typer.Exit, typer.Abort, typer.BadParameter:
             raise
         except KeyboardInterrupt as error:
             assess.show(Diagnostics(as_problems(error)), options.get("format", "text"))
@@ -77,7 +74,7 @@ def run(arguments: list[str]) -> int:
         return app(arguments, prog_name="governance", standalone_mode=False) or 0
     except typer.Abort:
         return 2
-    except _UsageError as error:
+    except typer.TyperException as error:
         message = f"{error.format_message()}\nSee 'governance COMMAND --help'."
         wants_json = "--format=json" in arguments or ("--format", "json") in pairwise(arguments)
         with suppress(typer.Exit):

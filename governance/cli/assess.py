@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TextIO, get_args
 
 import typer
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from governance.api.check import Job
     from governance.api.publish import Destination
 
-_Result = TypeVar("_Result")
 Format = Literal["text", "json", "markdown", "junit"]
 FormatOption = Annotated[Format, typer.Option(help="What to print.")]
 Data = Annotated[
@@ -147,14 +146,14 @@ def _show_result(subject: Any, format: Format, where: str) -> None:
         emit(where, sys.stdout)
 
 
-def _run(
-    work: Callable[["Job", "Destination"], _Result],
+def _run[Answer](
+    work: Callable[[Job, Destination], Answer],
     intake: dict[str, Any],
     options: dict[str, Any],
     out: Path | None,
     tracking: bool,
     format: Format,
-) -> _Result:
+) -> Answer:
     from governance.mlflow_io.tracking import WorkerRecorder
 
     # First, as it takes longest to start.

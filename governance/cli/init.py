@@ -105,7 +105,7 @@ def _ask(question: str, check: Callable[[str], object] = str) -> str | None:
     return None
 
 
-def _interview(profile: "Profile", given: "Answers") -> "Answers":
+def _interview(profile: Profile, given: Answers) -> Answers:
     from governance.init import read_requirement
 
     def output(answer: str) -> None:

@@ -37,7 +37,7 @@ class Tally:
     classes: dict[str, dict[str, Fault]] = field(default_factory=dict)  # by event column
     largest: Largest = field(default_factory=Largest)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         # Past the limit the table is refused anyway, and the tally must stay small.
         def with_room(own: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
             return {key: each for key, each in more.items() if len(own.get(key, ())) <= most_spellings(key)}

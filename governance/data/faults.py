@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +46,6 @@ def check_unpacked(size: int, packed: int, file: str) -> None:
 EXAMPLES = 5
 _EXPONENT = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+")
 Mask = NDArray[np.bool_]
-_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -61,14 +60,14 @@ class Fault:
     count: int = 0
     examples: tuple[Example, ...] = ()
 
-    def __add__(self, other: "Fault") -> "Fault":
+    def __add__(self, other: Fault) -> Fault:
         return Fault(self.count + other.count, (self.examples + other.examples)[:EXAMPLES])
 
     def __bool__(self) -> bool:
         return self.count > 0
 
 
-def added(one: Mapping[_Key, Any], other: Mapping[_Key, Any]) -> dict[_Key, Any]:
+def added[Key](one: Mapping[Key, Any], other: Mapping[Key, Any]) -> dict[Key, Any]:
     return {**one, **{key: one[key] + value if key in one else value for key, value in other.items()}}
 
 
@@ -149,7 +148,7 @@ class Largest:
     subtotal: Example | None = None  # a row that holds the sums of all above it in its batch
 
     @classmethod
-    def of(cls, outcome: Floats, prediction: Floats, rows: Rows) -> "Largest":
+    def of(cls, outcome: Floats, prediction: Floats, rows: Rows) -> Largest:
         if not len(outcome):
             return cls()
         row = int(outcome.argmax())
@@ -160,7 +159,7 @@ class Largest:
         nonzero = int(np.count_nonzero(outcome != 0))
         return cls(values, rows.example(row, values[0]), totals, nonzero, next(subtotals, None))
 
-    def __add__(self, other: "Largest") -> "Largest":
+    def __add__(self, other: Largest) -> Largest:
         larger = max(self, other, key=lambda each: each.values)
         totals = self.totals[0] + other.totals[0], self.totals[1] + other.totals[1]
         return Largest(

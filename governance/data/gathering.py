@@ -116,7 +116,7 @@ class Ids:
             extra[bucket.repeats] += 1
         return self._fault(extra * (lengths(self.text) > 0))
 
-    def without(self, other: "Ids") -> Fault:
+    def without(self, other: Ids) -> Fault:
         alone = ~np.asarray(pc.is_in(self.text, other.text)) | (lengths(self.text) == 0)
         return self._fault(self._counts * alone)
 
@@ -136,9 +136,9 @@ class Mismatch:
     repeated: tuple[Fault, ...]
     unmatched: tuple[Fault, ...]
 
-    def __add__(self, other: "Mismatch") -> "Mismatch":
-        repeated = tuple(map(Fault.__add__, self.repeated, other.repeated))
-        return Mismatch(repeated, tuple(map(Fault.__add__, self.unmatched, other.unmatched)))
+    def __add__(self, other: Mismatch) -> Mismatch:
+        repeated = tuple(map(Fault.__add__, self.repeated, other.repeated, strict=True))
+        return Mismatch(repeated, tuple(map(Fault.__add__, self.unmatched, other.unmatched, strict=True)))
 
     def refusal(self, name: str, origins: tuple[Origin, Origin]) -> DataError:
         problems: list[Problem] = []

@@ -57,7 +57,7 @@ class Spellings:
     codes: NDArray[np.int32]
 
     @classmethod
-    def of(cls, cells: pa.Array, most: int = MAX_SPELLINGS) -> "Spellings":
+    def of(cls, cells: pa.Array, most: int = MAX_SPELLINGS) -> Spellings:
         """More than `most` texts are refused later, and need not be told apart."""
         if not pa.types.is_dictionary(cells.type):
             plain = pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType)
@@ -72,7 +72,7 @@ class Spellings:
         return cls([*as_text(distinct).to_pylist(), ""], codes)
 
     @classmethod
-    def combined(cls, columns: Sequence["Spellings"]) -> "Spellings":
+    def combined(cls, columns: Sequence[Spellings]) -> Spellings:
         """Each row's combination of the columns' texts."""
         first, *others = (cls([tidy(text) for text in each.texts], each.codes) for each in columns)
         for other in others:
@@ -88,7 +88,7 @@ class Spellings:
 
     def each(self, by_text: Sequence[Any], dtype: DTypeLike) -> NDArray[Any]:
         """For each row, the value of its text."""
-        return np.array(by_text, dtype)[self.codes]
+        return np.asarray(np.array(by_text, dtype)[self.codes])
 
     def counts(self) -> Counter[str]:
         counts: Counter[str] = Counter()

@@ -42,7 +42,7 @@ class Clues:
     units: Counter[str] = field(default_factory=Counter)
     bare: int = 0  # whole numbers other than zero, with no mark
 
-    def __add__(self, other: "Clues") -> "Clues":
+    def __add__(self, other: Clues) -> Clues:
         return Clues(
             self.proofs + other.proofs,
             self.doubts + other.doubts,
@@ -265,7 +265,7 @@ class Raw:
 
     def adding(
         self, columns: Mapping[int, pa.Array], styles: Mapping[int, Style], untyped: Collection[int] = ()
-    ) -> "Raw":
+    ) -> Raw:
         return replace(
             self,
             columns={**self.columns, **columns},
@@ -273,7 +273,7 @@ class Raw:
             untyped=self.untyped.union(untyped),
         )
 
-    def joined(self, other: "Raw", rows: Indices) -> "Raw":
+    def joined(self, other: Raw, rows: Indices) -> Raw:
         """With the other's columns, of which these rows match ours."""
         columns = {at: column.take(rows) for at, column in other.columns.items()}
         quoted = {**self.quoted, **{at: mask[rows] for at, mask in other.quoted.items()}}

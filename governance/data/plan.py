@@ -159,7 +159,7 @@ class Plan:
     monitored: bool = False  # a later batch, which may have no event or no outcomes yet
 
     @classmethod
-    def of(cls, catalog: Catalog, contract_columns: Sequence[int] = ()) -> "Plan":
+    def of(cls, catalog: Catalog, contract_columns: Sequence[int] = ()) -> Plan:
         spec = catalog.spec
         found = [
             (role, catalog.locate(role.name, role.named_by))

@@ -94,7 +94,7 @@ def with_predictions(
 
 def _predictions(
     gathered: Gathered, predictor: Predictor, scorer: Scorer, withheld: set[int | None], given: object
-) -> "pd.Series[Any]":
+) -> pd.Series[Any]:
     wanted, lacking = _inputs(gathered, predictor, scorer.inputs(), withheld, given)
     own = given if isinstance(given, pd.DataFrame) else pd.DataFrame(index=range(len(gathered.raw)))
     # The caller's own dtypes and index stay as they are.
@@ -159,7 +159,7 @@ def _inputs(
     return wanted, [name for name in declared if name not in wanted]
 
 
-def _in_order(answer: Any, asked: "pd.Index[Any]") -> pd.DataFrame:
+def _in_order(answer: Any, asked: pd.Index[Any]) -> pd.DataFrame:
     try:
         table = pd.DataFrame(answer)
     except ValueError:
@@ -175,7 +175,7 @@ def _in_order(answer: Any, asked: "pd.Index[Any]") -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def _chosen(table: pd.DataFrame, predictor: Predictor, spec: Spec) -> "pd.Series[Any]":
+def _chosen(table: pd.DataFrame, predictor: Predictor, spec: Spec) -> pd.Series[Any]:
     """The column that the spec names, or the only one, or of two class probabilities the event's."""
     names = [str(name) for name in table.columns]
     if predictor.output_column:

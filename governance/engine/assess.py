@@ -94,7 +94,7 @@ def _assess(spec: Spec, sample: Sample) -> a.Assessment:
     )
 
 
-def _parts(spec: Spec, sample: Sample) -> list["_Part"]:
+def _parts(spec: Spec, sample: Sample) -> list[_Part]:
     """One for each survey. The first gives the cuts and the profiles of columns, which all share."""
     first = survey(spec.surveys[0], sample.table, len(spec.predictors))
     jobs: list[Callable[[], Any]] = [
@@ -142,7 +142,7 @@ class _Cuts:
     depths: Floats  # where bands end, in cases. Against a constant, a double lift is in the model's order.
 
     @staticmethod
-    def of(spec: Spec, surveyed: Survey, sample: Sample) -> "_Cuts":
+    def of(spec: Spec, surveyed: Survey, sample: Sample) -> _Cuts:
         caps = [each.cost.large_loss_cap or math.inf for each in spec.surveys if each.cost]
         loaded = math.isfinite(cap := _cap_by_group(spec))
         splitter = Splitter(surveyed, cap if loaded else min(caps, default=math.inf), loaded=loaded)

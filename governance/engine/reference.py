@@ -78,7 +78,7 @@ def reference(
     the lowest prediction in the queue. `shown` holds, by column, the labels that may be published.
     """
     gaps = np.diff(floors).tolist()
-    edges = tuple(map(_just_below, floors, [*gaps[:1], *gaps] or floors))
+    edges = tuple(map(_just_below, floors, [*gaps[:1], *gaps] or floors, strict=True))
     if spec.queue and spec.queue.cutoff is not None:
         queue_edge = spec.queue.cutoff
     elif queue_edge is not None:

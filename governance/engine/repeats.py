@@ -64,7 +64,7 @@ class _Cells:
     other_is_zero: NDArray[np.bool_]
 
     @staticmethod
-    def of(sample: Floats) -> "_Cells":
+    def of(sample: Floats) -> _Cells:
         (_, tie), (values, other), *person = (np.unique(column, return_inverse=True) for column in sample)
         width = sample.shape[1] + 1
         pairs = tie * width + other
@@ -94,7 +94,7 @@ class _Cells:
         size = np.bincount(self.tie, self.rows)
         return bool(size[(repeats == 1) & (singles > 2)].sum() > size[size > 1].sum() / 2)
 
-    def paid_or_not(self) -> "_Cells":
+    def paid_or_not(self) -> _Cells:
         """Where each tariff cell pays its own sum or nothing, only whether it pays can show copies."""
         paid = np.bincount(self.tie, self.rows * ~self.other_is_zero)
         size = np.bincount(self.tie, self.rows)

@@ -45,7 +45,7 @@ class Plan:
     noun: str = "rows"
 
     @cached_property
-    def singles(self) -> dict["Figure", Metric]:
+    def singles(self) -> dict[Figure, Metric]:
         return {Figure(metric.name, at): metric for at, metrics in self.metrics.items() for metric in metrics}
 
     @cached_property
@@ -64,7 +64,7 @@ class Figure:
     sign: int = -1
 
     @property
-    def parts(self) -> tuple[tuple["Figure", int], ...]:
+    def parts(self) -> tuple[tuple[Figure, int], ...]:
         own = (Figure(self.metric, self.predictor), 1)
         return (own,) if self.other is None else (own, (Figure(self.metric, self.other), self.sign))
 

@@ -79,7 +79,7 @@ class _Units:
         """What the unit's group feels of the person."""
         return self.by_unit(self.whole(slot)) if slot.term is t.OVERFLOW else self.own(slot)
 
-    def by_person(self, by_unit: Floats) -> Floats:
+    def by_person(self, by_unit: NDArray[Any]) -> Floats:
         return by_unit if self.person is None else _binned(self.person, by_unit)
 
     def by_unit(self, by_person: Floats) -> Floats:
@@ -116,7 +116,7 @@ class _Family(NamedTuple):
     slopes: Floats  # by group, figure and slot
 
     @staticmethod
-    def of(figures: Sequence[Slopes], groups: int, slots: list[t.Slot] | None = None) -> "_Family":
+    def of(figures: Sequence[Slopes], groups: int, slots: list[t.Slot] | None = None) -> _Family:
         if slots is None:
             slots = list(dict.fromkeys(slot for figure in figures for slot in figure))
         slopes = np.zeros((groups, len(figures), len(slots)))
@@ -188,7 +188,7 @@ def moments(
         )
 
     def merge(one: _Summary, other: _Summary) -> _Summary:
-        return _Summary(np.maximum(one.reach, other.reach), *map(np.add, one[1:], other[1:]))
+        return _Summary(np.maximum(one.reach, other.reach), *map(np.add, one[1:], other[1:], strict=True))
 
     found = table.clustered().fold(kernel, merge)
     people, everyone = found.people[:-1], found.people[-1]

@@ -113,7 +113,7 @@ class Estimate:
     allowance: tuple[float, float] = (0.0, 0.0)
     sketch: Floats | None = field(default=None, compare=False, repr=False)  # see `influence._sketches`
 
-    def scaled(self, sign: int, shift: float = 0.0) -> "Estimate":
+    def scaled(self, sign: int, shift: float = 0.0) -> Estimate:
         """sign x (this figure + shift)."""
         if self.value is None:
             return self

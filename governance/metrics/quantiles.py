@@ -35,14 +35,14 @@ class Quantiles:
     through: Floats
     slack: float  # rounding in the sums
 
-    def __getitem__(self, index: Any) -> "Quantiles":
+    def __getitem__(self, index: Any) -> Quantiles:
         return Quantiles(self.scores[index], self.above[:, index], self.through[:, index], self.slack)
 
     def shares(self, depths: Floats) -> Floats:
         """The share of each of these ties that lies above its own depth."""
         return share_above(depths, self.above[0], self.through[0], self.slack)
 
-    def ties_at(self, depths: Floats) -> "Quantiles":
+    def ties_at(self, depths: Floats) -> Quantiles:
         return self[np.searchsorted(self.through[0, :-1], depths - self.slack)]
 
     def at(self, depths: Floats) -> Floats:

@@ -35,7 +35,7 @@ class Capacity:
     share: float | None  # of each queue's cases; None where all queues have one count, or a cutoff
 
     @staticmethod
-    def of(cases: Floats, rows: Floats, declared: float, *, is_share: bool) -> "Capacity":
+    def of(cases: Floats, rows: Floats, declared: float, *, is_share: bool) -> Capacity:
         sizes = np.minimum(whole_cases(declared * cases) if is_share else declared, cases)
         return Capacity(cases, rows, sizes, declared if is_share else None)
 
@@ -99,13 +99,13 @@ class Ends:
     shares: Floats
 
     @staticmethod
-    def ask(ranking: Ranking, depths: Floats) -> Callable[[], "Ends"]:
+    def ask(ranking: Ranking, depths: Floats) -> Callable[[], Ends]:
         asked = ranking.ask_quantiles(depths)
         return lambda: Ends(ties := asked(), ties.shares(depths))
 
     @property
     def queue(self) -> t.Queue:
-        return t.Queue(*map(t.Edge, self.ties.scores.T.copy(), self.shares.T.copy()))
+        return t.Queue(*map(t.Edge, self.ties.scores.T.copy(), self.shares.T.copy(), strict=True))
 
     @property
     def _tie(self) -> Floats:

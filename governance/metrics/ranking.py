@@ -8,7 +8,7 @@ import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ from governance.metrics.quantiles import ROUNDING, Quantiles, share_above
 from governance.table import blocks
 from governance.table.blocks import Block, Floats, Table
 
-_Found = TypeVar("_Found")
 Indices = NDArray[np.intp]
 Position = tuple[int, ...]
 _KEY = "rank_key"
@@ -120,7 +119,7 @@ class _Ties:
         self._known: dict[int, _Running] = {}
 
     def scores(self, ties: slice | Indices = slice(-1)) -> Floats:
-        return self._scores[self._bounds[ties]]
+        return np.asarray(self._scores[self._bounds[ties]])
 
     def running(self, tally: t.Slot) -> _Running:
         values = self.rows.slot(tally)
@@ -253,12 +252,12 @@ class Ranking:
 
         self._ties = ties_of  # kernels must not hold the Ranking itself, which Spark would have to send
 
-    def _ask(self, kernel: Callable[[_Ties], _Found]) -> Callable[[], list[_Found]]:
+    def _ask[Found](self, kernel: Callable[[_Ties], Found]) -> Callable[[], list[Found]]:
         """The kernel's result for each block, in the table's order."""
-        answers: list[_Found] = []
+        answers: list[Found] = []
         self._asked.append((kernel, answers))
 
-        def answered() -> list[_Found]:
+        def answered() -> list[Found]:
             if not answers:
                 self._answer_all()
             return answers

@@ -20,7 +20,7 @@ class Edge:
     scores: Floats
     shares: Floats
 
-    def slots(self, rows: "Rows") -> Floats:
+    def slots(self, rows: Rows) -> Floats:
         scores, last = rows[PREDICTION], self.scores[rows.queue]
         slots: Floats = (scores > last).astype(np.float64)
         np.copyto(slots, self.shares[rows.queue], where=scores == last)
@@ -72,15 +72,15 @@ class Term:
     is then counted from both ends.
     """
 
-    compute: Callable[["Rows"], Floats]
+    compute: Callable[[Rows], Floats]
     shared: bool = False  # the same for every predictor
     cappable: bool = True
     degree: int = 1
-    in_queue: "Term | None" = None  # set where this is that term's part in the queue
+    in_queue: Term | None = None  # set where this is that term's part in the queue
     near_edge: bool = False  # zero but for the few rows that `Rows.near_edge` picks
     ranked: str | None = None  # set where it depends on the row's place in an order: see `ranking`
 
-    def of(self, predictor: int, capping: Capping = Capping.NONE) -> "Slot":
+    def of(self, predictor: int, capping: Capping = Capping.NONE) -> Slot:
         return _slot(self, predictor, capping)
 
 
@@ -123,7 +123,7 @@ class Rows:
             self.known[slot] = slot.term.compute(self.of(slot.predictor, slot.capping))
         return self.known[slot]
 
-    def of(self, predictor: int, capping: Capping = Capping.NONE) -> "Rows":
+    def of(self, predictor: int, capping: Capping = Capping.NONE) -> Rows:
         return Rows(self.block, self.setting, predictor, capping, self.known)
 
     @property

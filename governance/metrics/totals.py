@@ -98,7 +98,7 @@ def add_up(
         fewer, more = sorted((totals for totals, _ in both), key=lambda totals: totals.shape[1])
         totals = more.copy()
         totals[:, : fewer.shape[1]] += fewer
-        return totals, list(map(merge_largest, both[0][1], both[1][1]))
+        return totals, list(map(merge_largest, both[0][1], both[1][1], strict=True))
 
     totals, largest = table.fold(kernel, merge)
     return Sums(

@@ -9,19 +9,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import unquote
 
 from governance.errors import DataError, Problem
 from governance.mlflow_io.private import would_migrate
 
-_Result = TypeVar("_Result")
 _SERVED = ("postgresql", "mysql", "mssql")
 
 
-def in_background(work: Callable[[], _Result]) -> Future[_Result]:
+def in_background[Result](work: Callable[[], Result]) -> Future[Result]:
     """Run `work` in a thread that, unlike an executor's, cannot keep the process from ending."""
-    future: Future[_Result] = Future()
+    future: Future[Result] = Future()
 
     def run() -> None:
         try:
@@ -33,7 +31,7 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
     return future
 
 
-def within_deadline(work: Callable[[], _Result], seconds: float = 10) -> _Result:
+def within_deadline[Result](work: Callable[[], Result], seconds: float = 10) -> Result:
     """MLflow retries a dead server for minutes, and only process-wide settings shorten that."""
     future = in_background(work)
     try:

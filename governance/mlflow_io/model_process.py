@@ -85,7 +85,7 @@ class ModelProcess:
     def _answer(self, code: str, failure: str) -> tuple[dict[str, Any], Any]:
         try:
             message, table = scoring.receive(self._process.stdout)
-        except (ValueError, OSError):
+        except ValueError, OSError:
             status = self._process.wait()
             how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"ended with exit code {status}"
             problem = Problem(

@@ -1,6 +1,6 @@
 """All that this package takes from outside MLflow's documented API: check this file on a new MLflow.
 
-Imports are made on use, since what only the governed store needs is absent from older releases.
+Imports are made on use, since the command loads this module before it knows that it needs MLflow.
 """
 
 import sys
@@ -18,7 +18,7 @@ def registered(uri: str) -> Any:
 
     try:
         parts = _parse_model_uri(uri)
-    except (MlflowException, ValueError):
+    except MlflowException, ValueError:
         return None
     return parts if parts.name and not uri.startswith("models://") else None
 

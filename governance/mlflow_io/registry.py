@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import urlparse
 
 import mlflow
@@ -34,7 +34,6 @@ from governance.mlflow_io.connection import (
 )
 from governance.mlflow_io.private import registered, resolved
 
-_Result = TypeVar("_Result")
 ANSWER_SECONDS = 12
 TRANSFER_SECONDS = 600  # for files, and for a promotion: a governed registry reads the model's files first
 SHORT_TAG = 5000  # characters, on MLflow 2.22
@@ -100,7 +99,9 @@ class Registry:
             raise SpecError(Problem("unity-catalog", message))
         return cls(policy)
 
-    def _call(self, work: Callable[..., _Result], *arguments: Any, seconds: float | None = None) -> _Result:
+    def _call[Result](
+        self, work: Callable[..., Result], *arguments: Any, seconds: float | None = None
+    ) -> Result:
         token = CALLERS_POLICY.set(self._policy)
         try:
             if "sqlite:" in self._uri:  # it may be slow to create, but it cannot fall silent

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, Protocol
 
 from governance.errors import Problem, TrackingError
 from governance.imports import hidden
@@ -24,7 +24,6 @@ VERDICT_TAG = "governance.verdict"
 ANSWER_SECONDS = 10
 SLOWEST_BYTES_PER_SECOND = 5_000  # what an upload is given time for, once the server has answered
 
-_Result = TypeVar("_Result")
 _CLAIM = "governance.result"
 _DESCRIPTION, _DESCRIBED = "mlflow.note.content", "governance.described"
 _HARMLESS = ("pass", "compared")
@@ -195,10 +194,10 @@ class StoreRecorder:
         return {"model_id": model_id, "dataset_name": name, "dataset_digest": digest}
 
     def _logged_model(self, uri: str | None) -> str | None:
-        """MLflow 2 has no logged models, and a version need not come from one in this store."""
+        """A server of MLflow 2 has no logged models, and a version need not come from one in this store."""
         from mlflow import MlflowException
 
-        if uri and uri.startswith("models:/") and hasattr(self._client, "get_logged_model"):
+        if uri and uri.startswith("models:/"):
             with suppress(MlflowException):
                 name, _, number = uri.removeprefix("models:/").partition("/")
                 if number:
@@ -238,7 +237,7 @@ class StoreRecorder:
         held = _metrics({key: standing[key] for key in keys & standing.keys()}, 1)
         self._guarded(lambda: self._client.log_batch(self._joined, held, synchronous=True))
 
-    def _guarded(self, work: Callable[[], _Result], size: int = 0) -> _Result:
+    def _guarded[Result](self, work: Callable[[], Result], size: int = 0) -> Result:
         if self._silent:  # each of many specs would wait again
             raise self._silent
         try:
@@ -289,7 +288,7 @@ class WorkerRecorder:
         try:
             _send((method, arguments), self._process.stdin)
             answer = pickle.load(self._process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             answer = TrackingError(Problem("not-recorded", "The process that writes to MLflow ended early."))
         if isinstance(answer, TrackingError):
             raise answer

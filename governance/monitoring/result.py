@@ -114,7 +114,7 @@ class Monitoring:
         return document
 
     @staticmethod
-    def from_dict(document: Mapping[str, Any]) -> "Monitoring":
+    def from_dict(document: Mapping[str, Any]) -> Monitoring:
         return _adapter().validate_python(document)
 
 

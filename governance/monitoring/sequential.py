@@ -36,7 +36,7 @@ class Point:
     sketch: Floats | None = None
 
     @staticmethod
-    def of(measured: Measurement, confidence: float, weight: float, sketch: Floats | None) -> "Point | None":
+    def of(measured: Measurement, confidence: float, weight: float, sketch: Floats | None) -> Point | None:
         """None for a figure with no interval."""
         value, low, high = measured.value, measured.low, measured.high
         if value is None or low is None or high is None:

@@ -336,5 +336,7 @@ def assertions(tags: str) -> Iterator[Assertion]:
         for form, pattern in kind.forms.items():
             for match in pattern.finditer(tags):
                 start, end = match.span()
-                if not any(map(Pattern.search, kind.unless, (tags[:start], match[0], tags[end:]))):
+                if not any(
+                    map(Pattern.search, kind.unless, (tags[:start], match[0], tags[end:]), strict=True)
+                ):
                     yield Assertion(kind, form, start, end)

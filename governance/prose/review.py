@@ -89,7 +89,7 @@ def review_file(path: Path, *, cost_model: bool = False) -> Review:
     return replace(review, quotations=tuple(map(_quotation, marked)), digests={str(path): digest})
 
 
-def review_spec(spec: "Spec") -> Review:
+def review_spec(spec: Spec) -> Review:
     """Raises, with every error that was found, if a document cannot be read."""
     cost_model = all(USES[use].has_amounts for use in spec.uses)
     reviews, digests, unreadable = [], {}, list[Problem]()
@@ -116,7 +116,7 @@ def review_spec(spec: "Spec") -> Review:
     )
 
 
-def _review_statement(statement: "Statement", passage: Passage, cost_model: bool) -> Review:
+def _review_statement(statement: Statement, passage: Passage, cost_model: bool) -> Review:
     """A statement is the writer's own word, so neither a mark nor quotation marks excuse it."""
     passage = replace(passage, text=" ".join(passage.text.translate(_NO_QUOTATION_MARKS).split()))
     review = review_passages([passage], cost_model=cost_model)
@@ -124,7 +124,7 @@ def _review_statement(statement: "Statement", passage: Passage, cost_model: bool
     return review if review.errors else replace(review, errors=tuple(uncited))
 
 
-def _uncited(statement: "Statement", passage: Passage) -> Iterator[Misuse]:
+def _uncited(statement: Statement, passage: Passage) -> Iterator[Misuse]:
     """What the text asserts, where nothing that the statement cites can show it."""
     for sentence in sections([passage])[0].sentences:
         for assertion in sentence.words.assertions:

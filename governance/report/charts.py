@@ -175,7 +175,7 @@ class Strips:
 
     def __init__(
         self,
-        scale: "Scale",
+        scale: Scale,
         measurements: Iterable[Measurement],
         at_least: float | None = None,
         at_most: float | None = None,

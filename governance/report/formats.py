@@ -1,7 +1,5 @@
 """The formats of standard output: JSON, Markdown and JUnit here, and the terminal's tables on demand."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal
 
 from governance.report.charts import Chart, Strip
 
 Status = Literal["pass", "fail", "inconclusive", "clear"]
 Tone = Literal["", "caution", "alarm"]
-Item = TypeVar("Item")
 
 # A status is a word and a sign as well as a colour.
 SIGNS: dict[str, str] = {"pass": "✓", "fail": "✕", "inconclusive": "?", "clear": "\N{EN DASH}"}
@@ -237,7 +236,7 @@ def facts(pairs: Iterable[tuple[str, str | Cell | None]]) -> list[list[Cell]]:
     ]
 
 
-def first(items: Sequence[Item], most: int = MOST_ITEMS) -> tuple[Sequence[Item], str]:
+def first[Item](items: Sequence[Item], most: int = MOST_ITEMS) -> tuple[Sequence[Item], str]:
     """The items that a page has room for, and a sentence on the rest."""
     left = len(items) - most
     return items[:most], f" {left:,} more {'is' if left == 1 else 'are'} in assessment.json." * (left > 0)

@@ -1,7 +1,5 @@
 """The validation report for the file: an assessment with its sign-off, and the reviewer's own text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -33,7 +33,7 @@ class Document:
     tree: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     faults: tuple[Problem, ...] = ()  # those that left the rest readable
-    bases: tuple["Document", ...] = ()  # the files that it extends, nearest first
+    bases: tuple[Document, ...] = ()  # the files that it extends, nearest first
     inherited: dict[Location, Path] = field(default_factory=dict)  # the file of each part that a base gave
     on_disk: bool = True
 
@@ -66,7 +66,7 @@ class Document:
             location = location[:-1]
         return location
 
-    def extending(self, base: "Document") -> "Document":
+    def extending(self, base: Document) -> Document:
         """Mappings merge. Any other value of this file takes the place of the base's."""
         taken: list[Location] = []
 

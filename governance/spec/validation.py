@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from types import UnionType
-from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -181,10 +181,7 @@ def _fields(section: type[Section]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
 
 
-Root = TypeVar("Root", bound=Section)
-
-
-def validate(root: type[Root], document: Document) -> tuple[Root, list[Problem]]:
+def validate[Root: Section](root: type[Root], document: Document) -> tuple[Root, list[Problem]]:
     """The model and the problems found. If there are any, the model is only what could be salvaged."""
     try:
         return root.model_validate(document.tree), list(document.faults)

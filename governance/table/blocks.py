@@ -5,13 +5,12 @@ A `Table` may live in memory or in Spark. Kernels cannot tell which.
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Summary = TypeVar("Summary")
 
 # The columns of a table. All are finite float64 unless noted.
 OUTCOME = "outcome"  # the observed amount, or 0 and 1 for an event target
@@ -58,28 +57,28 @@ class Table(Protocol):
     def blocks(self) -> Iterator[Block]:
         """The rows themselves, in order. On Spark this alone brings rows to the driver."""
 
-    def fold(
+    def fold[Summary](
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> Summary:
         """One pass: the summaries of all the blocks, merged in any order."""
 
-    def extend(self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]) -> "Table":
+    def extend(self, names: Sequence[str], kernel: Callable[[Block], Mapping[str, NDArray[Any]]]) -> Table:
         """The same rows with the kernel's columns added, in no order. The kernel may run more than once."""
 
-    def clustered(self) -> "Table":
+    def clustered(self) -> Table:
         """With each cluster's rows side by side in one block."""
 
-    def descending(self, column: str, by: str | None = None) -> "Table":
+    def descending(self, column: str, by: str | None = None) -> Table:
         """In rising order of the codes in `by`, and then in falling order of `column`.
 
         Blocks are cut by size alone, so one may hold many groups, and a group or a tie may span blocks.
         """
 
-    def expecting_sorts(self, columns: Sequence[str]) -> "Table":
+    def expecting_sorts(self, columns: Sequence[str]) -> Table:
         """The same table. It may start on those orders at once, and keep them for later sorts by group."""
 
-    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+    def together[Summary](self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
         """Each job's result. None may wait on another, so their passes over a table can be shared."""
 
-    def compute(self, work: Callable[["Table"], Summary]) -> Summary:
+    def compute[Summary](self, work: Callable[[Table], Summary]) -> Summary:
         """`work(table)`, run where its passes cost least. It must return no table, and change nothing."""

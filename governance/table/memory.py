@@ -7,20 +7,18 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from governance.table.blocks import CLUSTER, Block, Summary, Table, holds_codes
+from governance.table.blocks import CLUSTER, Block, Table, holds_codes
 
 BLOCK_ROWS = 125_000
 _LEAN_ROWS = 4_000_000  # past this, memory matters more than gathering a column twice
 _SORT_ROWS = 65_536
-_THREADS = min(os.cpu_count() or 1, 8)
+_THREADS = min(os.process_cpu_count() or 1, 8)
 _WORTH_THREADS = 100_000
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 Indices = NDArray[np.intp]
 Columns = Mapping[str, NDArray[Any]]
 _Order = tuple[Indices, NDArray[np.float64]]
@@ -65,12 +63,12 @@ class MemoryTable:
     def blocks(self) -> Iterator[Block]:
         return iter(self._blocks)
 
-    def fold(
+    def fold[Summary](
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> Summary:
         return reduce(merge, self._map(kernel))
 
-    def extend(self, names: Sequence[str], kernel: Callable[[Block], Columns]) -> "MemoryTable":
+    def extend(self, names: Sequence[str], kernel: Callable[[Block], Columns]) -> MemoryTable:
         added = {name: np.empty(len(self), np.int16 if holds_codes(name) else float) for name in names}
 
         def fill(block: MemoryBlock) -> None:
@@ -81,13 +79,13 @@ class MemoryTable:
         expected = {column: order for column, order in self.expected.items() if column not in added}
         return MemoryTable({**self.columns, **added}, self.origin, self.by_cluster, expected=expected)
 
-    def clustered(self) -> "MemoryTable":
+    def clustered(self) -> MemoryTable:
         """The columns move once, and every table made from this one is then clustered for nothing."""
         if CLUSTER not in self.columns or self.by_cluster:
             return replace(self, order=None, in_order={})
         return MemoryTable(self.taken(np.argsort(self.columns[CLUSTER])), self.origin, by_cluster=True)
 
-    def descending(self, column: str, by: str | None = None) -> "MemoryTable":
+    def descending(self, column: str, by: str | None = None) -> MemoryTable:
         known = self.expected.get(column)
         order, values = known.result() if known else falling(self.columns[column])
         if by:
@@ -96,7 +94,7 @@ class MemoryTable:
             values = values.take(within)
         return replace(self, order=order, in_order={column: values})
 
-    def expecting_sorts(self, columns: Sequence[str]) -> "MemoryTable":
+    def expecting_sorts(self, columns: Sequence[str]) -> MemoryTable:
         """A sort needs no GIL, so it uses a core that the passes down the first order leave idle."""
         if not _WORTH_THREADS <= self._threaded_rows <= _LEAN_ROWS:
             return self
@@ -105,10 +103,10 @@ class MemoryTable:
         pool.shutdown(wait=False)
         return replace(self, expected={**self.expected, **orders})
 
-    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+    def together[Summary](self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
         return [job() for job in jobs]
 
-    def compute(self, work: Callable[[Table], Summary]) -> Summary:
+    def compute[Summary](self, work: Callable[[Table], Summary]) -> Summary:
         return work(self.clustered())
 
     def taken(self, rows: Indices) -> Columns:
@@ -131,8 +129,8 @@ class MemoryTable:
     def _threaded_rows(self) -> int:
         return 0 if self.origin else len(self)
 
-    def _map(self, kernel: Callable[[MemoryBlock], _Result]) -> list[_Result]:
-        def run(block: MemoryBlock) -> _Result:
+    def _map[Result](self, kernel: Callable[[MemoryBlock], Result]) -> list[Result]:
+        def run(block: MemoryBlock) -> Result:
             with np.errstate(all="ignore"):  # a total that is not finite is reported as undefined
                 found = kernel(block)
             for column in block.taken.keys() - self.in_order.keys() if len(self) > _LEAN_ROWS else ():
@@ -142,7 +140,7 @@ class MemoryTable:
         return each(run, self._blocks, self._threaded_rows)
 
 
-def each(work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int) -> list[_Result]:
+def each[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
     """Work on several columns or blocks at once. NumPy, Arrow and hashlib all release the GIL."""
     if rows < _WORTH_THREADS:
         return list(map(work, items))

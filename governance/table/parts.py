@@ -17,7 +17,7 @@ from functools import lru_cache, reduce
 from importlib import import_module
 from itertools import groupby, islice, pairwise
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -41,8 +41,6 @@ _ADAPTIVE = "spark.sql.adaptive.enabled"
 _planning = threading.Lock()
 _spread: dict[int, list[int]] = {1: [0]}  # by number of partitions: a number that is hashed to each
 
-_Value_co = TypeVar("_Value_co", covariant=True)
-_Other = TypeVar("_Other")
 _Batches = Iterator[pa.RecordBatch]
 # A value with the number of its part, and that of the part it came from.
 Entries = Iterator[tuple[int, int, Any]]
@@ -53,7 +51,7 @@ def parts_for(rows: int) -> int:
 
 
 @dataclass(frozen=True)
-class Parts(Generic[_Value_co]):
+class Parts[Value]:
     """`frame`, and the steps that make values of it. Nothing runs until a result is asked for."""
 
     frame: DataFrame
@@ -62,21 +60,21 @@ class Parts(Generic[_Value_co]):
     needs: tuple[object, ...] = ()  # keeps alive the stored parts that these are made from
 
     @staticmethod
-    def of_rows(frame: DataFrame) -> "Parts[pa.Table]":
+    def of_rows(frame: DataFrame) -> Parts[pa.Table]:
         rows = PART_ROWS // 2
         return Parts(frame, (_dumps(lambda batches: _tables(batches, rows)),))
 
-    def then(self, step: Callable[[Entries], Entries]) -> "Parts[Any]":
+    def then(self, step: Callable[[Entries], Entries]) -> Parts[Any]:
         return replace(self, steps=(*self.steps, _dumps(step)))
 
-    def map(self, work: Callable[[_Value_co], _Other]) -> "Parts[_Other]":
+    def map[Other](self, work: Callable[[Value], Other]) -> Parts[Other]:
         return self.numbered(lambda _, value: work(value))
 
-    def numbered(self, work: Callable[[int, _Value_co], _Other]) -> "Parts[_Other]":
+    def numbered[Other](self, work: Callable[[int, Value], Other]) -> Parts[Other]:
         """As `map`, with each part's number."""
         return self.then(lambda entries: ((part, 0, work(part, value)) for part, _, value in entries))
 
-    def divided(self, pieces: Callable[[_Value_co], Iterable[_Other]]) -> "Parts[_Other]":
+    def divided[Other](self, pieces: Callable[[Value], Iterable[Other]]) -> Parts[Other]:
         """Each piece becomes a part, in order."""
 
         def step(entries: Entries) -> Entries:
@@ -85,12 +83,12 @@ class Parts(Generic[_Value_co]):
 
         return self.then(step)
 
-    def shuffled(
-        self: "Parts[Iterable[tuple[int, Any]]]",
+    def shuffled[Pieces: Iterable[tuple[int, Any]], Other](
+        self: Parts[Pieces],
         count: int,
-        join: Callable[[int, list[Any]], _Other],
-        others: Sequence["Parts[Iterable[tuple[int, Any]]]"] = (),
-    ) -> "Parts[_Other]":
+        join: Callable[[int, list[Any]], Other],
+        others: Sequence[Parts[Pieces]] = (),
+    ) -> Parts[Other]:
         """Each value here lists pieces, at most one for each new part, and `join` makes that part of them.
 
         It gets the part's number and its pieces, in the order of the parts that they came from.
@@ -111,7 +109,7 @@ class Parts(Generic[_Value_co]):
         frame = frame.sortWithinPartitions("part", "side", "origin", "fragment").drop("side")
         return Parts(frame, (_dumps(_read),), tasks, sides).then(received)
 
-    def gathered(self, join: Callable[[list[_Value_co]], _Other]) -> "Parts[_Other]":
+    def gathered[Other](self, join: Callable[[list[Value]], Other]) -> Parts[Other]:
         """One part, which `join` makes of all the values, in any order. One task takes all the steps."""
 
         def step(entries: Entries) -> Entries:
@@ -120,7 +118,7 @@ class Parts(Generic[_Value_co]):
 
         return replace(self, frame=self.frame.coalesce(1), tasks=1).then(step)
 
-    def stored(self) -> "Parts[_Value_co]":
+    def stored(self) -> Parts[Value]:
         """Kept on the executors' disks from the first pass on, for as long as anything refers to them."""
         frame, lease = self._written(), _Lease()
         with _planned_once(frame.sparkSession) if self._has_stored_source else nullcontext():
@@ -128,7 +126,7 @@ class Parts(Generic[_Value_co]):
         weakref.finalize(lease, _drop, frame).atexit = False
         return Parts(frame, (_dumps(_read),), self.tasks, (self, lease))
 
-    def reduce(self, merge: Callable[[_Value_co, _Value_co], _Value_co]) -> _Value_co | None:
+    def reduce(self, merge: Callable[[Value, Value], Value]) -> Value | None:
         """One pass. None if there are no parts."""
 
         def merged(entries: Entries) -> Entries:
@@ -145,14 +143,14 @@ class Parts(Generic[_Value_co]):
         found = [value for *_, value in _read(summaries._written().toArrow().to_reader())]
         return reduce(merge, found) if found else None
 
-    def __iter__(self) -> Iterator[_Value_co]:
+    def __iter__(self) -> Iterator[Value]:
         """Brings the values to this machine, in order and one at a time."""
         stored = self.stored()
         ordered = stored.frame.repartitionByRange(self.tasks or 1, *_ORDER).sortWithinPartitions(*_ORDER)
         for _, rows in groupby(ordered.toLocalIterator(), itemgetter(0, 1)):
             yield _loaded(b"".join(row["bytes"] for row in rows))
 
-    def as_rows(self: "Parts[pa.Table]", schema: StructType) -> DataFrame:
+    def as_rows(self: Parts[pa.Table], schema: StructType) -> DataFrame:
         def batches(entries: Entries) -> _Batches:
             return (batch for *_, table in entries for batch in table.to_batches(10_000))
 

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from greenlet import getcurrent, greenlet
 
-from governance.table.blocks import Summary
 from governance.table.parts import Entries, Parts
 
 
@@ -28,13 +27,15 @@ class _Job(greenlet):
     """It hands its parent a list of passes, and is handed their results."""
 
 
-def reduced(summaries: Parts[Summary], merge: Callable[[Summary, Summary], Summary]) -> Summary | None:
+def reduced[Summary](
+    summaries: Parts[Summary], merge: Callable[[Summary, Summary], Summary]
+) -> Summary | None:
     """As `Parts.reduce`, in a pass that other jobs may share."""
     found: Summary | None = _results([_Pass(summaries, merge)])[0]
     return found
 
 
-def together(jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+def together[Summary](jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
     runners = list(map(_Job, jobs))
     for each in runners:
         each.gr_context = contextvars.copy_context()  # which holds NumPy's error state

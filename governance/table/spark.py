@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from governance.errors import DataError, Problem, SpecError
 from governance.table import passes
-from governance.table.blocks import CLUSTER, ID, Block, Summary, Table
+from governance.table.blocks import CLUSTER, ID, Block, Table
 from governance.table.memory import Columns, MemoryTable, by_code
 from governance.table.parts import Parts, parts_for
 
@@ -36,8 +36,8 @@ class SparkTable:
     rows: int
     names: frozenset[str]
     by_cluster: bool = False  # whether each cluster lies in one part
-    named: "SparkTable | None" = None  # the same rows with their ids, if they have any
-    sampled: "_Sampled | None" = None  # shared with the tables that are made from this one
+    named: SparkTable | None = None  # the same rows with their ids, if they have any
+    sampled: _Sampled | None = None  # shared with the tables that are made from this one
 
     def __len__(self) -> int:
         return self.rows
@@ -50,7 +50,7 @@ class SparkTable:
         if rows != self.rows:
             raise changed()
 
-    def fold(
+    def fold[Summary](
         self, kernel: Callable[[Block], Summary], merge: Callable[[Summary, Summary], Summary] = operator.add
     ) -> Summary:
         summaries = self.parts.map(lambda part: (len(part), part.fold(kernel, merge)))
@@ -59,13 +59,13 @@ class SparkTable:
             raise changed()
         return found[1]
 
-    def extend(self, names: Sequence[str], kernel: Callable[[Block], Columns]) -> "SparkTable":
+    def extend(self, names: Sequence[str], kernel: Callable[[Block], Columns]) -> SparkTable:
         """The kernel runs as part of each later pass, until a shuffle stores its columns."""
         parts = self.parts.map(lambda part: part.extend(names, kernel))
         sampled = self._sampled if self._sampled.names.isdisjoint(names) else None
         return SparkTable(parts, self.rows, self.names.union(names), self.by_cluster, sampled=sampled)
 
-    def clustered(self) -> "SparkTable":
+    def clustered(self) -> SparkTable:
         if CLUSTER not in self.names or self.by_cluster:
             return self
         count = parts_for(self.rows)
@@ -73,7 +73,7 @@ class SparkTable:
         parts = pieces.shuffled(count, lambda number, found: _joined(number, found).clustered()).stored()
         return SparkTable(parts, self.rows, self.names, by_cluster=True, sampled=self._sampled)
 
-    def descending(self, column: str, by: str | None = None) -> "SparkTable":
+    def descending(self, column: str, by: str | None = None) -> SparkTable:
         """A sample sort. Tied rows keep their order, so a part that is lost comes back the same."""
 
         def in_order(number: int, pieces: list[Columns]) -> MemoryTable:
@@ -84,13 +84,13 @@ class SparkTable:
         parts = pieces.shuffled(len(cuts) + 1, in_order).stored()
         return SparkTable(parts, self.rows, self.names, sampled=self._sampled)
 
-    def expecting_sorts(self, columns: Sequence[str]) -> "SparkTable":
+    def expecting_sorts(self, columns: Sequence[str]) -> SparkTable:
         return self
 
-    def together(self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
+    def together[Summary](self, jobs: Iterable[Callable[[], Summary]]) -> list[Summary]:
         return passes.together(jobs)
 
-    def compute(self, work: Callable[[Table], Summary]) -> Summary:
+    def compute[Summary](self, work: Callable[[Table], Summary]) -> Summary:
         """If the columns fit the budget, one task gathers them and makes all the passes in memory."""
         rows = self.rows
         if not fits_one_task(rows, len(self.names)):
@@ -107,8 +107,8 @@ class SparkTable:
             raise changed()
         return found[0]
 
-    def beside(
-        self, others: Sequence["SparkTable"], work: Callable[[list[Columns]], Summary]
+    def beside[Summary](
+        self, others: Sequence[SparkTable], work: Callable[[list[Columns]], Summary]
     ) -> Parts[Summary]:
         """`work` gets each table's rows with some of the ids. A table that has none has no columns."""
         count, tables = parts_for(self.rows), 1 + len(others)
@@ -125,7 +125,7 @@ class SparkTable:
         return first.shuffled(count, met, rest).stored()
 
     @cached_property
-    def _sampled(self) -> "_Sampled":
+    def _sampled(self) -> _Sampled:
         return self.sampled or _Sampled(self.parts, self.rows, self.names)
 
     def _cuts(self, column: str, by: str | None) -> list[_Cut]:
@@ -175,8 +175,10 @@ class _Keys:
     def tie(self, code: int, value: float) -> tuple[int, int]:
         """The rows that have this code and value, or the place where they would be."""
         start, end = self.codes.searchsorted([code, code + 1])
-        within = self.rising[start:end]
-        return start + within.searchsorted(-value, "left"), start + within.searchsorted(-value, "right")
+        first, last = (
+            start + self.rising[start:end].searchsorted(-value, side) for side in ("left", "right")
+        )
+        return int(first), int(last)
 
 
 def _ranges(part: MemoryTable, column: str, by: str | None, cuts: list[_Cut]) -> _Pieces:

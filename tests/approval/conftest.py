@@ -5,27 +5,10 @@ from pathlib import Path
 
 import mlflow
 import pytest
-from packaging.version import Version
 
-from governance.mlflow_io.private import GOVERNED_STORE_MLFLOW
 from tests.approval.sites import PASSWORD, Backend, Site, blocks, save_model
 from tests.servers import mlflow_server, postgresql  # noqa: F401
 from tests.support import claims
-
-# The governed store's tests are left out at the floors only. On an MLflow that is too new, they must fail.
-CAN_GOVERN = Version(mlflow.__version__) >= Version(GOVERNED_STORE_MLFLOW[0])
-collect_ignore = [] if CAN_GOVERN else ["test_store.py"]
-
-
-def pytest_collection_modifyitems(config, items):
-    """An MLflow that cannot have a governed store has no such backend to test."""
-
-    def is_governed(item):
-        return hasattr(item, "callspec") and item.callspec.params.get("site", "plain") != "plain"
-
-    if not CAN_GOVERN:
-        config.hook.pytest_deselected(items=list(filter(is_governed, items)))
-        items[:] = [item for item in items if not is_governed(item)]
 
 
 @pytest.fixture(autouse=True)
@@ -92,9 +75,8 @@ def postgresql_with_sign_in(tmp_path_factory, postgresql):  # noqa: F811
 
 @pytest.fixture
 def site(request, model, monkeypatch, scratch_folder):
-    """A local registry, governed where this MLflow can be, unless the test names others with `on`."""
-    wanted = getattr(request, "param", "local" if CAN_GOVERN else "plain")
-    backend = request.getfixturevalue(wanted)
+    """A local governed registry, unless the test names others with `on`."""
+    backend = request.getfixturevalue(getattr(request, "param", "local"))
     settings = {"MLFLOW_TRACKING_URI": backend.tracking, "MLFLOW_REGISTRY_URI": backend.registry}
     for name, value in (settings | backend.env | {"GOVERNANCE_POLICY": str(backend.policy)}).items():
         monkeypatch.setenv(name, value)

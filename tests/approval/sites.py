@@ -80,9 +80,7 @@ def in_days(days):
 
 
 def run(*arguments):
-    runner = CliRunner()
-    runner.mix_stderr = False  # as it always is from click 8.2
-    return runner.invoke(app, list(map(str, arguments)))
+    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def save_model(folder, factor=1):

@@ -66,8 +66,8 @@ def test_with_a_model_the_predictions_are_its_own(model, bound):
 def test_two_evaluations_of_a_logged_model_leave_the_run_in_agreement(order):
     options = {"data": claims(600)}
     with mlflow.start_run() as run:
-        if hasattr(mlflow, "create_external_model"):  # MLflow 3 then logs what the evaluator returns
-            options["model_id"] = mlflow.create_external_model("claims").model_id
+        # With a logged model, MLflow logs what the evaluator returns.
+        options["model_id"] = mlflow.create_external_model("claims").model_id
         results = []
         for least in order:
             write_spec(uses={QUEUE: support.QUEUE | {"require": [{"metric": "auc", "at_least": least}]}})

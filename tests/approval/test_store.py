@@ -332,7 +332,7 @@ def test_every_writing_method_of_the_sql_store_is_gated_or_known_to_be_harmless(
     methods = (
         each for stock in private.sql_stores() for each in inspect.getmembers(stock, inspect.isfunction)
     )
-    writing = {name for name, method in methods if writes(method)}
+    writing = {name for name, method in methods if not name.startswith("__annotate") and writes(method)}
     assert writing - vars(store.GovernedStore).keys() == UNGATED
     assert "set_registered_model_alias" in writing
 

@@ -110,9 +110,8 @@ def test_a_run_leads_to_the_version_that_it_assessed(client):
     result = check(write_spec(), data=claims(), model="models:/linked/latest")
     run = client.get_run(result.assessment.mlflow.run_id)
     assert run.data.tags["governance.model.uri"] == result.assessment.model.uri == "models:/linked/1"
-    if model_id := getattr(logged, "model_id", None):  # from MLflow 3
-        assert [each.model_id for each in run.inputs.model_inputs] == [model_id]
-        assert "review_queue/auc" in {each.key for each in client.get_logged_model(model_id).metrics}
+    assert [each.model_id for each in run.inputs.model_inputs] == [logged.model_id]
+    assert "review_queue/auc" in {each.key for each in client.get_logged_model(logged.model_id).metrics}
 
 
 def test_the_experiment_that_the_caller_set_is_used(client, monkeypatch):
@@ -206,8 +205,7 @@ def test_a_store_that_refuses_raises_with_the_result_saved(client):
     assert raised.value.subject.to_dict() == saved
 
 
-def test_eight_first_runs_at_once_all_succeed(monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")  # the default, but in MLflow 2
+def test_eight_first_runs_at_once_all_succeed():
     claims().to_csv("data.csv")
     command = [sys.executable, "-m", "governance", "check", write_spec()]
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(8)]

@@ -79,7 +79,7 @@ class Result:
     crashed: bool = False
     detail: str = ""  # may quote the data
 
-    def __add__(self, other: "Result") -> "Result":
+    def __add__(self, other: Result) -> Result:
         faults = [fault for fault in (self.fault, other.fault) if fault is not None]
         return replace(
             self,
@@ -106,7 +106,7 @@ class Contract(ABC):
         """Column names that it mentions, whether or not it reads them."""
 
     @abstractmethod
-    def run(self, bound: "Bound", raw: Raw, rows: Rows) -> list[Result]: ...
+    def run(self, bound: Bound, raw: Raw, rows: Rows) -> list[Result]: ...
 
 
 @dataclass(frozen=True)

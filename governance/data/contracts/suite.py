@@ -223,7 +223,9 @@ def _comparable(kind: str, kwargs: dict[str, Any], frame: pd.DataFrame) -> dict[
     """With dates in the form of their column's. A day as a limit takes in all of that day."""
     if pairs := kwargs.get("value_pairs_set"):
         sides = [frame[kwargs[key]] for key in ("column_A", "column_B")]
-        return kwargs | {"value_pairs_set": [list(map(comparable, pair, sides)) for pair in pairs]}
+        return kwargs | {
+            "value_pairs_set": [list(map(comparable, pair, sides, strict=True)) for pair in pairs]
+        }
     if (values := frame.get(kwargs.get("column"))) is None:
         return kwargs
     made = {

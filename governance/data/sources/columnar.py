@@ -213,7 +213,7 @@ def _explained(form: str, file: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (GovernanceError, MemoryError):
+    except GovernanceError, MemoryError:
         raise
     except Exception as error:  # the readers raise many kinds
         message = f"This cannot be read as {form}: it is damaged or cut off, or its parts are not alike."
@@ -223,7 +223,7 @@ def _explained(form: str, file: str) -> Iterator[None]:
 class PandasFrame(Source):
     """A named index counts as a column."""
 
-    def __init__(self, frame: "pd.DataFrame", file: str | None = None) -> None:
+    def __init__(self, frame: pd.DataFrame, file: str | None = None) -> None:
         self.frame = frame
         self.levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         self.header = Header(file, tuple(map(str, [*frame.columns, *self.levels])))
@@ -231,7 +231,7 @@ class PandasFrame(Source):
     def read(self, positions: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
         return [from_pandas(self._column(at), numbers=at in numbers) for at in positions]
 
-    def _column(self, at: int) -> "pd.Series[Any]":
+    def _column(self, at: int) -> pd.Series[Any]:
         width = len(self.frame.columns)
         if at < width:
             return self.frame.iloc[:, at]
@@ -262,7 +262,7 @@ class PolarsFrame(Source):
         return list(map(contiguous, table.columns))
 
 
-def from_pandas(column: "pd.Series[Any]", *, numbers: bool) -> pa.Array:
+def from_pandas(column: pd.Series[Any], *, numbers: bool) -> pa.Array:
     import pandas as pd
 
     if column.dtype == "float64":  # NaN can stay as it is, which spares a pass

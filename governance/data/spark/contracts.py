@@ -101,7 +101,9 @@ def _run_schema(schema: PanderaSchema, bound: Bound, stored: Stored, id_at: int 
         examples = groups.orderBy(*frame.columns).take(EXAMPLES)
         return Fault(count, tuple(Example(value=", ".join(map(str, row[:-1]))) for row in examples))
 
-    by_row = stored.tables.map(results).reduce(lambda one, other: list(map(operator.add, one, other)))
+    by_row = stored.tables.map(results).reduce(
+        lambda one, other: list(map(operator.add, one, other, strict=True))
+    )
     return [*(by_row or ()), *schema.run_table(bound, repeats)]
 
 

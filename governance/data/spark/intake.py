@@ -258,7 +258,7 @@ class _Proof:
     digests: dict[int, bytes] = field(default_factory=dict)  # by bucket
     repeats: Fault = field(default_factory=Fault)
 
-    def __add__(self, other: "_Proof") -> "_Proof":
+    def __add__(self, other: _Proof) -> _Proof:
         rows, checksum = self.rows + other.rows, self.checksum + other.checksum
         return _Proof(rows, checksum, self.digests | other.digests, self.repeats + other.repeats)
 
