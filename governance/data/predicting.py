@@ -1,7 +1,7 @@
 """Predictions made on the spot, which take the place of a predictor's column."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -27,6 +27,7 @@ _TRUTH = {"true": "1", "yes": "1", "1.0": "1", "false": "0", "no": "0", "0.0": "
 
 class Scorer(Protocol):
     notes: Sequence[str]  # what a reader should know of the predictions
+    knows_types: bool  # once it has given its inputs: whether it can put right a type that was guessed
 
     def inputs(self) -> Sequence[Any]:
         """The model's own names for its columns, in its order. Empty if it does not say."""
@@ -41,6 +42,7 @@ class FunctionScorer:
 
     function: Callable[[pd.DataFrame], Any]
     notes: Sequence[str] = ()
+    knows_types: bool = False
 
     def inputs(self) -> Sequence[Any]:
         return ()
@@ -95,7 +97,8 @@ def with_predictions(
 def _predictions(
     gathered: Gathered, predictor: Predictor, scorer: Scorer, withheld: set[int | None], given: object
 ) -> pd.Series[Any]:
-    wanted, lacking = _inputs(gathered, predictor, scorer.inputs(), withheld, given)
+    declared = scorer.inputs()
+    wanted, lacking = _inputs(gathered, predictor, declared, withheld, given)
     own = given if isinstance(given, pd.DataFrame) else pd.DataFrame(index=range(len(gathered.raw)))
     # The caller's own dtypes and index stay as they are.
     frame = pd.DataFrame(
@@ -110,15 +113,38 @@ def _predictions(
         if not (found := Names(map(str, frame)).find(name)):
             raise DataError(Problem("predict", f"'{name}' is under categorical, and is not a model input."))
         frame[frame.columns[found[0]]] = frame.iloc[:, found[0]].astype("category")
+    guessed = [name for name, at in wanted.items() if at in gathered.raw.untyped]
     try:
         answer = scorer.predict(frame, coded, amounts=predictor.output == "amount")
     except DataError as error:
-        if not lacking:
-            raise
-        message = f"The model takes {listed(map(repr, lacking[:10]), 'and')}, which it was not given. "
-        message += "Add that to the table, unless it is the target, which no model may see."
-        raise DataError(Problem("predict", message), *error.problems) from error.__cause__
+        if lacking:
+            message = f"The model takes {_few(lacking)}, which it was not given. "
+            message += "Add that to the table, unless it is the target, which no model may see."
+            raise DataError(Problem("predict", message), *error.problems) from error.__cause__
+        first, *rest = error.problems
+        hints = _hints(frame, guessed, names_inputs=bool(declared or predictor.features))
+        first = replace(first, message="\n".join([first.message, *hints]))
+        raise DataError(first, *rest) from error.__cause__
+    if not scorer.knows_types and (codes := [name for name in guessed if frame[name].dtype.kind == "i"]):
+        note = (
+            f"Neither the file nor the model says the type of {_few(codes)}, which it got as numbers. If it "
+            "takes codes as text, these are not its predictions: give Parquet, or log it with a signature."
+        )
+        scorer.notes = [*scorer.notes, note]
     return _chosen(_in_order(answer, frame.index), predictor, gathered.catalog.spec)
+
+
+def _few(names: Sequence[Any]) -> str:
+    return listed(map(repr, names[:10]), "and")
+
+
+def _hints(frame: pd.DataFrame, guessed: Sequence[Any], *, names_inputs: bool) -> Iterator[str]:
+    """What may have kept a model from predicting."""
+    if not names_inputs:
+        yield "The model names no inputs, so it got all but the target. List its own under 'features'."
+    if texts := list(frame.select_dtypes(["object", "str"])):
+        hint = f"It got {_few(texts)} as text. List any that were categories in training under 'categorical'."
+        yield f"{hint} If any are dates, give Parquet, which keeps them." if {*texts} & {*guessed} else hint
 
 
 def _as_pandas(column: pa.Array) -> Any:

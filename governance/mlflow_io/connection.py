@@ -59,8 +59,9 @@ def opening(uri: str) -> Iterator[None]:
 
             message = (
                 f"Another release of MLflow made this store. Opening it with MLflow {__version__} would lock "
-                "that release out.\nInstall that release here, use a server, or back the store up and run: "
-                f"mlflow db upgrade {database}"
+                "that release out.\nSet MLFLOW_TRACKING_URI to a server of that release, as started by: "
+                f"mlflow server --backend-store-uri {database}\n"
+                f"If nobody uses that release, back the store up and run: mlflow db upgrade {database}"
             )
             raise DataError(Problem("other-mlflow", without_credentials(message)))
         yield
@@ -79,6 +80,16 @@ def check_stores() -> None:
     for uri in dict.fromkeys((mlflow.get_tracking_uri(), mlflow.get_registry_uri())):
         with opening(uri):
             pass
+
+
+def require_registry() -> None:
+    """For a look-up, which must not leave a new, empty store behind."""
+    import mlflow
+
+    if (path := _sqlite_file(mlflow.get_registry_uri())) and not path.exists():
+        raise LookupError(
+            f"there is no registry at {path}. Set MLFLOW_TRACKING_URI to the one that holds it."
+        )
 
 
 def without_credentials(text: str) -> str:

@@ -18,7 +18,7 @@ from urllib.request import url2pathname
 
 from governance.errors import DataError, GateError, Problem
 from governance.mlflow_io import scoring
-from governance.mlflow_io.connection import check_stores, in_background, without_credentials
+from governance.mlflow_io.connection import check_stores, in_background, require_registry, without_credentials
 from governance.wording import Names
 
 _ADDED_ON_DOWNLOAD = "registered_model_meta"  # by some MLflow clients, beside MLmodel
@@ -161,8 +161,12 @@ def reading(uri: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        message = without_credentials(f"Cannot read the files of the model {uri}: {str(error).strip()}")
-        raise DataError(Problem("model-unreadable", message[:600])) from error
+        message = f"Cannot read the files of the model {uri}: {str(error).strip()[:500]}"
+        if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
+            message += (
+                f"\nThe registry is {sys.modules['mlflow'].get_registry_uri()}. MLFLOW_TRACKING_URI sets it."
+            )
+        raise DataError(Problem("model-unreadable", without_credentials(message))) from error
 
 
 def _obtain(uri: str, base: Path, folder: Path, tracking_uri: str | None) -> Path:
@@ -176,6 +180,8 @@ def _obtain(uri: str, base: Path, folder: Path, tracking_uri: str | None) -> Pat
 
     def download() -> Path:
         if uri.startswith(("models:", "runs:")) and not tracking_uri:  # a server's own store is open already
+            if uri.startswith("models:"):
+                require_registry()
             check_stores()
         if (location := stored_location(uri)) and (stored := _local_path(location)):
             return stored

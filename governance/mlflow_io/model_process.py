@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ class ModelProcess:
         self._manager = env_manager
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.notes: Sequence[str] = ()
+        self.knows_types = False
         # The child must find what this process would. uv may be installed beside Python, and not be on PATH.
         self._start(
             sys.executable,
@@ -49,8 +51,9 @@ class ModelProcess:
             self._send({"folder": str(folder), "manager": "local"})
 
     def inputs(self) -> Sequence[Any]:
-        names: list[Any] = self._answer("model-unloadable", "The model could not be loaded")[0]["inputs"]
-        return names
+        loaded = self._answer("model-unloadable", "The model could not be loaded")[0]
+        self.knows_types = loaded["typed"]
+        return list(loaded["inputs"])
 
     def predict(self, frame: Any, coded: Sequence[str], *, amounts: bool) -> Any:
         import pyarrow as pa
@@ -100,7 +103,8 @@ class ModelProcess:
         if code == "predict":
             from governance.data.predicting import failed
 
-            raise DataError(failed(kind, cause))
+            problem = failed(kind, cause)
+            raise DataError(replace(problem, message=problem.message + self._advice(False)))
         advice = self._advice(kind in ("ModuleNotFoundError", "ImportError", "AttributeError"))
         printed = self._printed() if code == "model-environment" else ""
         raise DataError(Problem(code, f"{failure}: {kind}: {cause[:500]}{advice}", rows=printed))

@@ -104,7 +104,14 @@ class Model:
         return pd.DataFrame(answer, columns=list(self.estimator.classes_) if self.classifies else None)
 
     def as_trained(self, frame: Any, coded: list[str]) -> Any:
+        import pandas as pd
+
         frame = self._as_signed(frame)
+        for name in frame.columns[frame.dtypes == "object"] if self.booster else ():
+            if (
+                pd.api.types.infer_dtype(frame[name]) == "boolean"
+            ):  # with gaps, which a booster takes as numbers
+                frame[name] = frame[name].astype(float)
         for name, levels in self._levels(frame, coded).items():
             frame[name] = self._as_levels(frame[name], levels)
         for name in set(_text_inputs(self.estimator)) & set(frame):
@@ -151,8 +158,8 @@ class Model:
                 names = [name for name, levels in zip(frame, marked) if levels or name in names]
             if len(names) != len(trained):
                 raise UnusableError(
-                    f"It was trained with {len(trained)} categorical columns, and {len(names)} are known. "
-                    "List them all under 'categorical'."
+                    f"It was trained with {len(trained)} categorical columns, and these are text or "
+                    f"categories here: {', '.join(names) or 'none'}. List its own under 'categorical'."
                 )
             return dict(zip(names, trained))
         if _library(self.booster) != "xgboost":
@@ -272,7 +279,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
             break
     gc.freeze()
     gc.enable()
-    send(answers, {"inputs": model.inputs})
+    send(answers, {"inputs": model.inputs, "typed": bool(model.types) or model.estimator is not None})
     request, frame = receive(requests)
     answer = model.predict(frame, request["coded"], request["amounts"])
     return send(answers, {"notes": model.notes}, pa.Table.from_pandas(answer.rename(columns=str)))

@@ -182,6 +182,22 @@ def test_a_tweedie_rate_is_multiplied_by_exposure(train):
     assert predictions(spec)[0] == pytest.approx(expected, rel=1e-6)
 
 
+@pytest.mark.parametrize("file", ["data.csv", "data.parquet"])
+def test_a_booster_takes_a_flag_that_has_gaps(file):
+    def flagged(rows):
+        return rows.assign(young=(rows["driver age"] < 30).astype("boolean").mask(rows["exposure"] < 0.3))
+
+    def inputs(rows):
+        return typed(rows).assign(young=flagged(rows)["young"]).drop(columns="driver age")
+
+    model = lightgbm.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1).fit(inputs(TRAIN), CLAIMED)
+    saved(mlflow.lightgbm, model)
+    getattr(flagged(HELD_OUT), f"to_{Path(file).suffix[1:]}")(file, index=False)
+    assert predictions(classifier_spec(), file)[0] == pytest.approx(
+        model.predict_proba(inputs(HELD_OUT))[:, 1]
+    )
+
+
 def test_features_in_another_order_and_a_new_category():
     expected = lightgbm_classifier()
     frame = HELD_OUT.assign(region=["abroad", *HELD_OUT["region"][1:]])
@@ -256,6 +272,28 @@ def test_a_signature_sets_the_types_and_its_refusal_names_no_row():
         predictions(spec, claims().assign(prior=pd.Timestamp("2026-01-01")))
     assert "claim-000" not in str(raised.value)
     assert "column prior" in raised.value.problems[0].message
+
+
+def test_types_that_neither_side_names_are_said_to_be_guesses():
+    scripted("return rows['prior']")
+    claims().to_csv("data.csv", index=False)
+    spec = write_spec(model={"uri": "model"})
+    assert "the type of 'member', which it got as numbers" in predictions(spec)[1].warnings[0].message
+    assert predictions(spec, claims())[1].warnings == ()
+
+
+def test_a_model_that_cannot_predict_is_told_what_it_got():
+    scripted("return rows['region'].cat.codes")
+    with pytest.raises(DataError, match=r"(?s)under 'features'.*'id' and 'region' as text.*'categorical'"):
+        predictions(write_spec(model={"uri": "model"}), claims())
+
+
+def test_a_look_up_names_the_registry_and_makes_none():
+    claims().to_csv("data.csv")
+    call = ("check", write_spec(model={"uri": "models:/claims/1"}))
+    assert "there is no registry at" in governance(*call, "--no-tracking").stderr
+    assert not list(Path().glob("mlflow.db*"))
+    assert "MLFLOW_TRACKING_URI" in governance(*call).stderr
 
 
 def function_of(answer, frame, **spec):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import governance
+from tests import support
 from tests.approval.sites import blocks, run, write_key, write_policy
 from tests.servers import mlflow_server
 
@@ -51,6 +52,16 @@ def server(request, monkeypatch, tmp_path, tmp_path_factory):
         for name, text in zip(("motor.yaml", "retrain.yaml"), blocks("guide-author.md", "yaml"), strict=True):
             Path(name).write_text(text)
         yield request.param
+
+
+def test_the_older_default_store_is_used_and_stays_its_own():
+    assert in_older(TRAIN).returncode == 0
+    Path("motor.yaml").write_text(blocks("guide-author.md", "yaml")[0])
+    done = support.governance("check", "motor.yaml", "--predict")
+    assert done.returncode == 0, done.stderr
+    runs = "mlflow.search_runs(experiment_names=['governance'])"
+    script = f"import mlflow; print({runs}['tags.governance.verdict'][0])"
+    assert (in_older(script).stdout, Path("mlflow.db").exists()) == ("pass\n", False)
 
 
 def test_a_models_whole_life(server):
