@@ -59,6 +59,7 @@ def slips(frame, random):
     yield "Shuffled", frame.assign(model=random.permutation(model))
     yield "A baseline with the wrong sign", frame.assign(baseline=-model)
     yield "99999 in 3% of a baseline", frame.assign(baseline=model.where(some > 0.03, 99999))
+    yield "-1 in 10% of a baseline", frame.assign(baseline=model.where(some > 0.1, -1))
     for title, times in (("Every row twice", 2), ("Half the rows eight times", np.where(some < 0.5, 8, 1))):
         copies = frame.loc[frame.index.repeat(times)]
         yield title, copies.assign(**{name: range(len(copies)) for name in frame if name.endswith("_id")})

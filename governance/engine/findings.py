@@ -8,7 +8,15 @@ from itertools import chain
 
 from governance.assessment import BLOCKING, SHOWN_CONFIDENCE, Criterion, Finding, Measurement, Output
 from governance.engine.bands import has_rates
-from governance.engine.columns import Profile, copied_outcomes, filler, looks_like_rates, trend
+from governance.engine.columns import (
+    Profile,
+    copied_outcomes,
+    filler,
+    has_false_floor,
+    looks_like_rates,
+    order_in_queues,
+    trend,
+)
 from governance.engine.cost_detail import ABOVE_CAP
 from governance.engine.measuring import Survey
 from governance.engine.repeats import copied_share
@@ -156,40 +164,48 @@ class Inspection:
         return not self.survey.spec.data.exposure and (self._figure("gini", predictor).low or 0) > 0
 
     def _order(self, use: str) -> Iterator[Finding]:
-        own, strength = self.columns[0], 0.0
+        own = self.columns[0]
         if own.least == own.most:
             yield _finding(
                 "constant", "The model gives every row the same prediction, so it cannot tell rows apart."
             )
             return
-        if not self._shown_to_order(use, 0):
-            scales = self._trend(use, 0)
-            strength = scales[0][0]
-            if any(_runs_backwards(scale, _BEYOND_CHANCE) for scale in scales):
-                message = (
-                    "The model scores riskier rows lower. Higher must mean riskier, "
-                    "and scores are never flipped."
-                )
-                yield _finding("reversed", message, use)
-            elif min(map(max, scales)) < _BEYOND_CHANCE and self.survey.rows >= MIN_ROWS_TO_BLOCK:
-                message = (
-                    "The model is not shown to order these rows better than chance. "
-                    "Check that each prediction is on its own row; if so, it takes "
-                    "more rows or a better model."
-                )
-                yield _finding("no-skill", message, use)
-        elif USES[use].has_queue and self._queue_is_worse_than_chance():
+        scales = [] if self._shown_to_order(use, 0) else self._trend(use, 0)
+        enough, has_queue = self.survey.rows >= MIN_ROWS_TO_BLOCK, USES[use].has_queue
+        if any(_runs_backwards(scale, _BEYOND_CHANCE) for scale in scales):
+            message = (
+                "The model scores riskier rows lower. Higher must mean riskier, and scores are never flipped."
+            )
+            yield _finding("reversed", message, use)
+        elif scales and min(map(max, scales)) < _BEYOND_CHANCE and enough:
+            message = (
+                "The model is not shown to order these rows better than chance. "
+                "Check that each prediction is on its own row; if so, it takes more rows or a better model."
+            )
+            yield _finding("no-skill", message, use)
+        elif not scales and has_queue and self._queue_is_worse_than_chance():
             message = (
                 "The model orders the whole table rightly, but its queues hold fewer events than chance "
                 "would put there: where rows are chosen, it scores the riskier ones lower."
             )
             yield _finding("reversed", message, use)
-        if sign := self._sign_of_leak(strength):
+        elif has_queue and enough and not self._orders_within_queues():
+            message = (
+                "The model tells the queues apart, but is not shown to order the rows within them better "
+                "than chance, and that is where rows are chosen."
+            )
+            yield _finding("no-skill", message, use)
+        if sign := self._sign_of_leak(scales[0][0] if scales else 0.0):
             yield _finding(
                 "leak",
                 f"The model is too good to be true: {sign}. Check that the outcome "
                 "did not leak into its inputs.",
             )
+
+    def _orders_within_queues(self) -> bool:
+        survey = self.survey
+        plainly = survey.queues == 1 or (self._figure("lift").low or 0) > survey.lift_by_chance
+        return plainly or order_in_queues(survey) > _BEYOND_CHANCE
 
     def _queue_is_worse_than_chance(self) -> bool:
         survey, lift = self.survey, self._figure("lift")
@@ -252,6 +268,11 @@ class Inspection:
             return None
         if tests and (value := filler(self.survey, predictor, own)):
             return f"holds {value}, which looks like a filler for a missing prediction"
+        by_deviance = self.survey.setting.tweedie_power and any(
+            METRICS[each.metric].loss is t.DEVIANCE for each in tests
+        )
+        if by_deviance and own.least < own.mean / 20 and has_false_floor(self.survey, predictor, own):
+            return "predicts next to nothing for people who claim as often as the rest"
         if self._shown_to_order(use, predictor) or (
             own.correlation > 0 and not self.survey.spec.data.exposure
         ):
@@ -288,11 +309,10 @@ class Inspection:
         survey, unit = self.survey, self.survey.spec.target.unit
         marks = [each for each in required if not each.per and METRICS[each.metric].better != "closer"]
         means = self._of_the_mean([each for each in marks if METRICS[each.metric].question.output])
+        shares = survey.queue_size / survey.cases, survey.events / survey.cases
         for each in marks:
             metric = METRICS[each.metric]
-            value = means.get(
-                metric.name, by_chance(metric, survey.queue_size / survey.cases, survey.events / survey.cases)
-            )
+            value = means.get(metric.name, by_chance(metric, *shares, survey.lift_by_chance))
             if value is not None and each.baseline:
                 other = self._figure(metric.name, survey.spec.predictor_number(each.baseline)).value
                 lead = (value - (other or 0)) * (1 if metric.better == "higher" else -1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,7 @@ TOO_FEW = f"it has fewer than {MIN_ROWS} people, so its figures are withheld"
 FEW_AMOUNTS = "only one or two of its people have an amount, so its figures are withheld"
 NO_WEIGHT = "it has no row with a weight above zero"
 SUBTRACTED = "it is withheld, as it would give away a few people's figures, alone or taken from another"
+_SIDES = (t.SHORTFALL, t.SURPLUS)
 
 
 def over_all(confidence: float, tests: int) -> float:
@@ -63,6 +64,7 @@ class Split:
     metrics: Sequence[Metric]
     cap: float = math.inf
     beside: int = 0  # a baseline whose predictions are totalled too
+    _withheld: dict[t.Slot, frozenset[int]] = field(default_factory=dict, init=False)
 
     @cached_property
     def tests(self) -> list[Criterion]:
@@ -134,7 +136,20 @@ class Split:
         terms = [t.CASES, t.EXPOSURE, t.PREDICTION, counted]
         if METRICS["precision"] in self.metrics:
             terms.append(t.QUEUED)
-        return list(dict.fromkeys([*(term.of(0) for term in terms), t.PREDICTION.of(self.beside)]))
+        if METRICS["need_capture"] in self.metrics:
+            terms.append(t.NEED)
+        if METRICS["mae"] in self.metrics:
+            terms += _SIDES
+        of_leads = (slot for each in self.tests for slot in self._parts_of_lead(each))
+        return list(dict.fromkeys([*(term.of(0) for term in terms), t.PREDICTION.of(self.beside), *of_leads]))
+
+    def _parts_of_lead(self, test: Criterion) -> list[t.Slot]:
+        """A lead in yield is a sum over the rows where the queues differ, and gives the baseline's own."""
+        if not (test.baseline and _tells_outcomes(METRICS[test.metric])):
+            return []
+        amounts = (t.QUEUED_OUTCOME, t.DISPUTED_AMOUNT) if test.metric in self._queued_amounts else ()
+        rival = self.survey.spec.predictor_number(test.baseline)
+        return [term.of(rival) for term in (t.QUEUED, t.DISPUTED, *amounts)]
 
     @cached_property
     def _queued_amounts(self) -> set[str]:
@@ -148,15 +163,24 @@ class Split:
         basis = self.survey.setting.cap if capped else math.inf
         return basis != self.cap and pool in self.grouping.only_capped
 
+    def hides_test(self, pool: int, test: Criterion) -> bool:
+        if any(pool in self._given_away(slot) for slot in self._parts_of_lead(test)):
+            return True
+        return self.hides(pool, METRICS[test.metric], in_ratio=bool(test.relative_to))
+
     def hides(self, pool: int, metric: Metric, *, in_ratio: bool = False) -> bool:
         if self.shown[pool].people < MIN_ROWS or self.is_lone(pool):
             return True
         if _tells_outcomes(metric):
-            few, covers = self._seldom_queued
-            if pool in few or (pool in covers and not (in_ratio and len(covers) == 2)):
+            withheld, compared = self._seldom_queued
+            if pool in withheld and not (in_ratio and pool in compared):
                 return True
+        if metric.name == "need_capture":
+            return 0 < self._people(pool, t.NEED.of(0)) < MIN_AMOUNTS
+        if metric.name == "mae":  # with the mean error, it gives the total of the errors on each side
+            return any(pool in self._given_away(side.of(0)) for side in _SIDES)
         if metric.name == "precision":
-            return 0 < self._queued(pool) < MIN_ROWS
+            return 0 < self._people(pool, t.QUEUED.of(0)) < MIN_ROWS
         if metric.name in self._queued_amounts:
             return pool in self.grouping.without_queued_amounts or self.hides_total(pool, capped=False)
         if metric.loss and not metric.twin:  # less its capped twin, it is the large losses' own
@@ -164,25 +188,35 @@ class Split:
         return metric.question is AGGREGATE_BALANCE and self.hides_total(pool, capped=bool(metric.twin))
 
     @cached_property
-    def _seldom_queued(self) -> tuple[set[int], list[int]]:
-        """The pools whose yield is what became of one or two people, and those that are withheld with them.
+    def _seldom_queued(self) -> tuple[frozenset[int], frozenset[int]]:
+        """The pools whose yield would tell what became of one or two people, and any that keep their ratio.
 
-        Without a cover, theirs would be the whole less the rest. If the only two others are compared, the
-        test keeps their ratio, so both are covers: either's own figure would give the other's.
+        If a test compares the only two others, either's own figure would give the other's, so both go.
         """
-        few = {pool for pool in self.shown if 0 < self._queued(pool) < MIN_AMOUNTS}
-        if not 0 < sum(map(self._queued, few)) < MIN_AMOUNTS:
-            return few, []
-        others = sorted((pool for pool in self.shown if self._queued(pool) >= MIN_AMOUNTS), key=self._queued)
-        if len(others) == 2 and any(
-            each.relative_to and _tells_outcomes(METRICS[each.metric]) for each in self.tests
-        ):
-            return few, others
-        references = self.grouping.pool[self._references]  # every ratio needs its reference
-        return few, sorted(others, key=lambda pool: pool in references)[:1]
+        queued = t.QUEUED.of(0)
+        withheld = self._given_away(queued)
+        others = frozenset(pool for pool in self.shown if self._people(pool, queued) >= MIN_AMOUNTS)
+        compared = any(each.relative_to and _tells_outcomes(METRICS[each.metric]) for each in self.tests)
+        if compared and len(others) == 2 and withheld & others:
+            return withheld | others, others
+        return withheld, frozenset()
 
-    def _queued(self, pool: int) -> int:
-        return self.shown[pool].people_with.get(t.QUEUED.of(0), 0)
+    def _given_away(self, slot: t.Slot) -> frozenset[int]:
+        """The pools where that total is one or two people's, and another if the whole would give it."""
+        if slot not in self._withheld:
+            people = {pool: self._people(pool, slot) for pool in self.shown}
+            few = [pool for pool, count in people.items() if 0 < count < MIN_AMOUNTS]
+            references = self.grouping.pool[self._references].tolist()  # every ratio needs its reference
+            others = [
+                (pool in references, count, pool) for pool, count in people.items() if count >= MIN_AMOUNTS
+            ]
+            if others and 0 < sum(map(people.__getitem__, few)) < MIN_AMOUNTS:
+                few.append(min(others)[-1])
+            self._withheld[slot] = frozenset(few)
+        return self._withheld[slot]
+
+    def _people(self, pool: int, slot: t.Slot) -> int:
+        return self.shown[pool].people_with.get(slot, 0)
 
     def is_lone(self, pool: int) -> bool:
         """Whether the pool is one small group, with no other to hide among."""

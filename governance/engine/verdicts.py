@@ -19,6 +19,7 @@ from governance.assessment import (
     RequirementResult,
 )
 from governance.data import MISSING_GROUP
+from governance.data.text import MISSING_MARKS
 from governance.engine.segments import SUBTRACTED, TOO_FEW, Split, balance_metrics, over_all
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
@@ -34,6 +35,7 @@ from governance.wording import exact, listed
 _ROUNDING = 1e-12
 _WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "clear", "pass")
 _VERBS = {"fail": "fails", "inconclusive": "is unsettled", "clear": "is clear", "pass": "holds"}
+_NO_GROUP = {MISSING_GROUP, *MISSING_MARKS} - {"NA"}  # which may be a region
 _UNNAMED = Judgement(
     "inconclusive",
     f"Each has fewer than {MIN_ROWS} people, so their names and figures are withheld.",
@@ -224,9 +226,7 @@ class Judge:
         own = _failed_on_counts(test, own) if far_off else own
         pools = [int(grouping.pool[each]) for each in (code, reference) if each is not None]
         alone = f"It {_VERBS[own.verdict]} on its own rows"
-        if len(set(pools)) < len(pools) or any(
-            split.hides(each, METRICS[test.criterion.metric], in_ratio=bool(label)) for each in pools
-        ):
+        if len(set(pools)) < len(pools) or any(split.hides_test(each, test.criterion) for each in pools):
             return Judgement(
                 own.verdict, f"{alone}. As for its figure, {SUBTRACTED}.", Measurement(reason=SUBTRACTED)
             )
@@ -275,9 +275,9 @@ def _of_groups(test: Test, worst_first: dict[str, Judgement]) -> Judgement:
     figured = [
         label
         for label, each in worst_first.items()
-        if label != MISSING_GROUP and (each.verdict != "inconclusive" or each.measured.value is not None)
+        if label not in _NO_GROUP and (each.verdict != "inconclusive" or each.measured.value is not None)
     ]
-    besides_reference = criterion.relative_to not in (None, MISSING_GROUP)
+    besides_reference = criterion.relative_to not in {None, *_NO_GROUP}
     if first.verdict != "fail" and len(figured) + besides_reference < 2:
         reason = (
             f"A test per {column} needs two groups with figures besides {MISSING_GROUP} and any excepted, "

@@ -213,6 +213,8 @@ RATE = Term(lambda rows: _rate(rows, rows[PREDICTION]))
 PREDICTED_SIZE = Term(lambda rows: np.abs(rows[PREDICTION]))
 ERROR = Term(lambda rows: rows[OUTCOME] - rows[PREDICTION])
 ABSOLUTE_ERROR = Term(lambda rows: np.abs(rows[ERROR]))
+SHORTFALL = Term(lambda rows: np.maximum(rows[ERROR], 0))
+SURPLUS = Term(lambda rows: rows[SHORTFALL] - rows[ERROR])
 SQUARED_ERROR = Term(lambda rows: rows.per_exposure(np.square(rows[ERROR])))
 BRIER_LOSS = Term(lambda rows: np.square(rows[EVENTS] - rows[PREDICTION]))
 
@@ -315,6 +317,9 @@ QUEUED = Term(lambda rows: rows.setting.queues[rows.predictor].edge.slots(rows),
 QUEUED_EVENTS, QUEUED_OUTCOME, QUEUED_NEED = (
     product(QUEUED, part, in_queue=part) for part in (EVENTS, OUTCOME, NEED)
 )
+# Where a baseline's queue differs from the model's.
+DISPUTED = Term(lambda rows: np.abs(rows[QUEUED] - rows.of(0)[QUEUED]))
+DISPUTED_AMOUNT = product(DISPUTED, SIZE)
 # A row that takes more slots than it brings pushes a marginal row out of the queue.
 OVERFLOW = Term(_overflow)
 OWN_OVERFLOW = Term(lambda rows: rows[OVERFLOW])  # where it can only push out a row of its own group

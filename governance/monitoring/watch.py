@@ -80,6 +80,8 @@ class Watch:
             lacking = f"This batch has no column '{spec.target.column}', so performance is unmeasured."
             reasons += (f"{lacking} Stability is no evidence of accuracy.",)
             reasons += tuple(each.message for each in findings if each.code == NEAR_TARGET)
+        if sample.digest == self.approved.digests.data:
+            reasons += ("These are the rows of the approval, so they show nothing new. Check the export.",)
         return Monitoring(
             format=1,
             model=self.model,
@@ -118,6 +120,9 @@ class Watch:
                 plain = Measurement(**_fields(figure, Measurement))
                 readings.append(Reading(group, plain, approved, low, high, course))
             status, reason = _reason(test, readings, self.approved.target.unit, at >= len(use.requirements))
+            if status == "clear" and found and (label := _failed_unwatched(found, readings)):
+                status = "incomplete"
+                reason = f"{_subject(test)} fails in this batch for {label}, which has no figure to follow."
             own: dict[str, Any] = {
                 "test": test.test,
                 "status": status,
@@ -210,10 +215,20 @@ def _at_approval(
     return judged.measured if judged else None, low, high
 
 
+def _failed_unwatched(found: RequirementResult, readings: Sequence[Reading]) -> str | None:
+    """A group may fail on its counts, or with its figure withheld, and then it is in no series."""
+    unwatched = (each.group for each in readings if each.group and not each.trend)
+    return next((label for label in unwatched if found.groups[label].verdict == "fail"), None)
+
+
+def _subject(test: RequirementResult) -> str:
+    return f"{METRICS[test.metric].title} {test.test}"
+
+
 def _reason(
     test: RequirementResult, readings: Sequence[Reading], unit: str | None, is_screen: bool
 ) -> tuple[Literal["alarm", "incomplete", "clear"], str]:
-    subject = f"{METRICS[test.metric].title} {test.test}"
+    subject = _subject(test)
     trends = [(each.trend, each) for each in readings if each.trend]
     lacking = [each for each in readings if not each.trend]
     if trends:

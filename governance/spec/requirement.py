@@ -67,12 +67,18 @@ class Requirement(Section):
         )
 
 
-def by_chance(metric: Metric, queue_share: float | None, event_rate: float | None) -> float | None:
-    """What a random order gives, or for R² the mean, where these two shares are enough to tell."""
-    fixed = {"auc": 0.5, "gini": 0.0, "lift": 1.0, "r2": 0.0}
+def by_chance(
+    metric: Metric, queue_share: float | None, event_rate: float | None, lift: float = 1.0
+) -> float | None:
+    """What a random order gives, or for R² the mean, where these two shares are enough to tell.
+
+    A random order has a `lift` above 1 where the riskier queues get more of the slots.
+    """
+    name, fixed = metric.twin or metric.name, {"auc": 0.5, "gini": 0.0, "lift": 1.0, "r2": 0.0}
     in_queue = dict.fromkeys(("capture", "amount_capture", "need_capture"), queue_share)
     of_events = dict.fromkeys(("precision", "average_precision"), event_rate)
-    return (fixed | in_queue | of_events).get(metric.twin or metric.name)
+    value = (fixed | in_queue | of_events).get(name)
+    return value * lift if value and name in ("capture", "lift", "precision") else value
 
 
 def easy_mark(criterion: Criterion, unit: str | None) -> str:

@@ -1,5 +1,6 @@
 """Tables as reporting tools and warehouses export them."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,10 @@ import pandas as pd
 import polars
 import pytest
 
-from governance import DataError, SpecError
+from governance import DataError, SpecError, check
 from governance.spec.load import load_spec
 from tests.data.support import load, refusal, values
-from tests.support import QUEUE, claims
+from tests.support import QUEUE, claims, governance, write_spec
 
 
 @pytest.mark.parametrize(("grand_total", "shuffled"), [(False, False), (True, False), (True, True)])
@@ -84,3 +85,14 @@ def test_so_does_one_of_a_pasted_spec(text, cause):
     Path("spec.yaml").write_text(text, encoding="utf-8")
     with pytest.raises(SpecError, match=cause):
         load_spec("spec.yaml")
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_period_in_parquet_has_the_frames_labels(index):
+    frame = claims(600).assign(month=pd.period_range("2026-01", periods=3, freq="M").repeat(200))
+    (frame.set_index("month") if index else frame).to_parquet("data.parquet")
+    spec = write_spec(data={"path": "data.parquet", "period": "month"})
+    expected = check(spec, data=frame, tracking=False).to_dict()
+    fresh = json.loads(governance("check", spec, "--no-tracking", "--format", "json").stdout)
+    assert list(fresh["uses"]["review_queue"]["segments"]["month"]) == ["2026-01", "2026-02", "2026-03"]
+    assert fresh["digests"] == check(spec, tracking=False).to_dict()["digests"] == expected["digests"]

@@ -148,6 +148,85 @@ def test_a_broken_baseline_blocks_the_use_that_names_it(prior, metric, broken):
     assert [name for name, each in found.uses.items() if each.verdict != "pass"] == [use] * broken
 
 
+def against_prior(frame, use, test, output="amount", **spec):
+    section = (QUEUE if use == "review_queue" else COST) | {"screen": [test | {"no_worse_than": "prior"}]}
+    baselines = {"prior": {"column": "prior", "output": output}}
+    return blocks(assessed(frame, uses={use: section}, baselines=baselines, **spec))
+
+
+@pytest.mark.parametrize(
+    ("prior", "output", "broken"),
+    [
+        (lambda chance, gap: chance, "probability", False),
+        (lambda chance, gap: chance.clip(0.2, 0.4), "probability", False),
+        (lambda chance, gap: (chance * 10).round() - 2, "score", False),
+        (lambda chance, gap: chance.mask(gap, 0), "probability", True),
+        (lambda chance, gap: chance.mask(gap, 1), "probability", True),
+        (lambda chance, gap: chance.mask(chance.index % 400 == 0, 1), "probability", True),
+        (lambda chance, gap: chance.mask(gap, -1), "score", True),
+        (lambda chance, gap: (chance * 10).round().mask(gap, -1), "score", True),
+    ],
+)
+def test_a_filler_among_probabilities_or_scores(prior, output, broken):
+    frame = skewed(12_000)
+    frame["prior"] = prior(frame["pred"] / 4000, frame.index % 10 == 0)
+    spec = {"target": EVENT, "model": {"output": "score"}}
+    assert (
+        against_prior(frame, "review_queue", {"metric": "auc"}, output, **spec)
+        == ["broken-baseline"] * broken
+    )
+
+
+@pytest.mark.parametrize(
+    ("prior", "broken"),
+    [
+        (lambda rate, cover, gap: rate * cover, False),
+        (lambda rate, cover, gap: (rate * cover).clip(lower=100), False),
+        (lambda rate, cover, gap: rate.clip(500, 1500) * cover, False),
+        (lambda rate, cover, gap: rate.mask(gap, 0.01) * cover, True),
+        (lambda rate, cover, gap: rate.mask(gap, 50) * cover, True),
+        (lambda rate, cover, gap: (rate * cover).mask(gap, 5), True),
+        (lambda rate, cover, gap: (rate * cover).mask(gap, 20), True),
+    ],
+)
+def test_a_filler_in_a_rate_or_a_floor_near_the_smallest_amounts(prior, broken):
+    frame = claims(4000).assign(x=np.random.default_rng(2).uniform(0.05, 1, 4000))
+    frame["prior"] = prior(frame["pred"], frame["x"], frame.index % 20 == 0)
+    frame[["cost", "pred"]] = frame[["cost", "pred"]].mul(frame["x"], axis=0)
+    found = against_prior(frame, "pricing", {"metric": "deviance"}, data={"exposure": "x"})
+    assert found == ["broken-baseline"] * broken
+
+
+def test_minus_one_is_a_filler_though_a_catastrophe_lies_in_the_other_rows():
+    frame = claims(600).assign(prior=lambda rows: rows["prior"].mask(rows.index % 100 == 1, -1))
+    frame.loc[0, "cost"] = 5e6
+    assert against_prior(frame, "review_queue", {"metric": "auc"}) == ["broken-baseline"]
+
+
+def test_a_leak_that_carries_the_specs_own_load():
+    frame = skewed().assign(
+        pred=lambda rows: rows["pred"].where(rows.index % 3 > 0, 1.35 * rows["cost"] + 0.01)
+    )
+    uses = {"cost_estimation": COST | {"large_loss_cap": 10_000, "large_loss_load": "35%"}}
+    assert "leak" in blocks(assessed(frame, uses=uses))
+
+
+@pytest.mark.parametrize(
+    ("within", "blur", "codes"), [(0, 0, ["no-skill"]), (0, 0.01, ["no-skill"]), (1, 0, [])]
+)
+def test_a_model_that_only_tells_the_queues_apart(within, blur, codes):
+    random = np.random.default_rng(0)
+    site, own = random.choice(4, 6000, p=[0.05, 0.05, 0.45, 0.45]), random.uniform(0.5, 1.5, 6000)
+    chance = np.where(site < 2, 0.4, 0.05) * own**within
+    frame = pd.DataFrame(
+        {"site": site, "event": 1 * (random.random(6000) < chance), "pred": chance + blur * own}
+    )
+    queue = {"capacity": 60, "capacity_per": ["site"], "require": [{"metric": "lift", "at_least": 1.5}]}
+    found = assessed(frame, uses={"review_queue": queue}, target=EVENT, model={"output": "score"})
+    assert (blocks(found), found.verdict) == (codes, "inconclusive" if codes else "pass")
+    assert "A random order would meet" in finding(found, "easy-mark").message
+
+
 def repeated(frame, times):
     return (
         frame.loc[frame.index.repeat(times)]

@@ -407,3 +407,11 @@ def test_nor_is_one_whose_figures_are_withheld_for_its_lack_of_claims():
     screen = {"metric": "mean_error", "between": [-100, 100], "per": "zone"}
     verdicts = [cost_use(sparse_zones(seen), screen=[screen]).screens[0].verdict for seen in (1000, 2)]
     assert verdicts == ["clear", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "verdict"), [("NULL", "inconclusive"), ("#N/A", "inconclusive"), ("NA", "pass")]
+)
+def test_a_mark_for_a_missing_label_is_no_second_group(mark, verdict):
+    frame = zones(count=2).assign(zone=lambda rows: np.resize(["coast", mark], len(rows)))
+    assert cost_use(frame, [BY_ZONE | {"between": [0.8, 1.2]}]).verdict == verdict

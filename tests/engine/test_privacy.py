@@ -224,3 +224,45 @@ def test_nor_do_they_follow_from_a_test_on_the_other_groups(others, test, own_fi
     assert sum(each.metrics["capture"].value is not None for each in groups) == own_figures
     assert sum(each.measured.value is not None for each in tested) == tested_figures
     assert found.verdict == "pass"
+
+
+def by_thirds(rows=3000):
+    return claims(rows).assign(region=np.resize(["west", "north", "south"], rows))
+
+
+@pytest.mark.parametrize("few", ["in its queue", "where the queues differ", None])
+def test_a_lead_over_a_baseline_gives_away_nobody(few):
+    frame = by_thirds()
+    west = frame["region"] == "west"
+    if few == "in its queue":
+        frame["prior"] = frame["prior"].mask(west, 1.0 + frame["pred"] / 100).mask(frame.index == 0, 9000)
+    elif few:
+        frame["pred"] = frame["prior"] = frame["pred"].mask(west, frame["pred"] + 5000 * (frame.index < 90))
+        frame.loc[west & (frame.index >= 90), ["pred", "prior"]] /= 10
+        frame["prior"] = frame["prior"].where(west, claims(3000)["prior"]).mask(frame.index == 0, 1)
+    screen = [{"metric": "net_value", "no_worse_than": "prior", "by": 1e7, "per": "region"}]
+    spec = {"baselines": PRIOR, "data": {"segments": ["region"]}}
+    found = assessed(frame, uses={"review_queue": QUEUE | ECONOMICS | {"screen": screen}}, **spec)
+    groups = found.uses["review_queue"].screens[0].groups
+    withheld = [label for label, each in groups.items() if each.measured.value is None]
+    assert (len(withheld), "west" in withheld) == ((2, True) if few else (0, False))
+
+
+@pytest.mark.parametrize(("short", "withheld"), [(0, 0), (2, 2), (3, 0)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_mae_beside_the_mean_error_gives_away_no_error(short, withheld, side):
+    frame = by_thirds()
+    west = frame.index[frame["region"] == "west"]
+    frame.loc[west, "pred"] = frame.loc[west, "cost"] * (1 + side * np.where(west < 3 * short, -0.3, 0.3))
+    found = assessed(frame, uses={"cost_estimation": COST}, data={"segments": ["region"]})
+    groups = found.uses["cost_estimation"].segments["region"]
+    assert sum(each.metrics["mae"].value is None for each in groups.values()) == withheld
+    assert (groups["west"].metrics["mae"].value is None) == bool(withheld)
+
+
+@pytest.mark.parametrize("in_need", [2, 3])
+def test_what_became_of_a_groups_few_people_in_need_is_withheld(in_need):
+    frame = by_thirds().assign(ill=lambda rows: 1 * ((rows["region"] != "west") | (rows.index < 3 * in_need)))
+    data = {"segments": ["region"], "need": {"column": "ill", "positive": 1, "definition": "In poor health"}}
+    groups = assessed(frame, uses={"review_queue": QUEUE}, data=data).uses["review_queue"].segments["region"]
+    assert (groups["west"].metrics["need_capture"].value is None) == (in_need < 3)

@@ -165,6 +165,21 @@ def test_a_screen_is_held_in_each_group():
     assert stats.norm.sf(whole.threshold) == pytest.approx(0.05 / 19 / 3 / 2)
 
 
+def test_a_screened_group_with_too_few_claims_for_an_interval_is_not_clear():
+    screened = COSTS | {"screen": [BALANCED | {"per": "region"}]}
+    life = Life(COST, uses={COST: screened}, data={"segments": ["region"]})
+    batch = claims(4000, seed=1)
+    batch.loc[batch.index[batch["region"] == "north"][4:], "cost"] = 0
+    screen = life.send(batch).screens[0]
+    assert (screen.status, "fails in this batch for north" in screen.reason) == ("incomplete", True)
+
+
+def test_the_approvals_own_rows_are_named():
+    life = Life(uses=queue(AUC))
+    assert "rows of the approval" in life.send(claims()).reasons[-1]
+    assert "rows of the approval" not in " ".join(life.send(claims(seed=1)).reasons)
+
+
 def test_a_test_for_each_period_adds_up_over_the_periods():
     months = claims(4000).assign(month=["2026-11", "2026-12"] * 2000)
     life = Life(uses=queue(AUC | {"per": "month"}), approved_on=months, data={"period": "month"})

@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet, Delta, Feather, JSON Lines, Stata, SAS, and frames in memory."""
 
+import json
 import os
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -51,9 +52,20 @@ class Dataset(Source):
 
     def _column(self, name: str) -> pa.Array:
         if name not in self.keys:
-            return contiguous(self.dataset.to_table([name]).column(0))
+            table = self.dataset.to_table([name])
+            if _is_pandas_own(table.field(0)):
+                types = json.dumps(table.schema.pandas_metadata | {"index_columns": []})
+                frame = table.replace_schema_metadata({"pandas": types}).to_pandas()
+                return from_pandas(frame.iloc[:, 0], numbers=False)
+            return contiguous(table.column(0))
         sizes = [part.count_rows() for part in self.dataset.get_fragments()]
         return pa.array(self.keys[name], TEXT).take(np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
+
+
+def _is_pandas_own(field: pa.Field) -> bool:
+    """A period or an interval. Until pandas has registered their types, only the metadata names them."""
+    stored = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return str(getattr(field.type, "extension_name", stored)).startswith("pandas.")
 
 
 def read_parquet(path: Path) -> Source:
@@ -133,16 +145,16 @@ def read_feather(path: Path) -> Source:
 
 
 def read_json_lines(content: bytes, file: str) -> Source:
-    from pyarrow import json
+    from pyarrow.json import ParseOptions, read_json
 
     with _explained("JSON Lines, one object a line with one type for each key", file):
-        table = json.read_json(pa.BufferReader(content))
+        table = read_json(pa.BufferReader(content))
         # JSON has no dates. Arrow guesses at them, which would change an id or a label.
         if dates := [at for at, field in enumerate(table.schema) if pa.types.is_timestamp(field.type)]:
             schema = pa.schema(
                 field.with_type(TEXT) if at in dates else field for at, field in enumerate(table.schema)
             )
-            table = json.read_json(pa.BufferReader(content), None, json.ParseOptions(explicit_schema=schema))
+            table = read_json(pa.BufferReader(content), None, ParseOptions(explicit_schema=schema))
     return ArrowTable(table, file, dates)
 
 
