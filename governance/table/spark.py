@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from governance.errors import DataError, Problem, SpecError
@@ -19,7 +20,7 @@ from governance.table.memory import Columns, MemoryTable, by_code
 from governance.table.parts import Parts, parts_for
 
 TASK_BUDGET = "GOVERNANCE_SPARK_TASK_MIB"
-_DEFAULT_BUDGET = 128
+_DEFAULT_BUDGET = 320
 _SAMPLE_ROWS = 200  # of each part, to find where to cut an order
 _Pieces = Iterator[tuple[int, Columns]]
 _Cut = tuple[int, float, float]  # a group, a value, and the share of the rows with both that go before
@@ -98,6 +99,7 @@ class SparkTable:
 
         def whole(pieces: list[Columns]) -> list[Summary]:
             table = MemoryTable(_joined(0, pieces).columns)
+            pa.default_memory_pool().release_unused()  # what an earlier task of this process left
             if len(table) != rows:
                 raise changed()
             return [table.compute(work)]

@@ -28,6 +28,7 @@ from governance.data.labels import Groups
 from governance.data.numbers import Raw, Style
 from governance.data.plan import Catalog, Plan, roles_of
 from governance.data.sources import open_source
+from governance.data.sources.columnar import release_memory
 from governance.data.sources.source import Header, Source
 from governance.data.spark import is_other_file, open_frame, session_for
 from governance.data.spark.contracts import Stored, beyond_spark, column_name, raw_of, run_contract
@@ -317,7 +318,12 @@ class _Hashing:
 
     def whole(self, pieces: list[tuple[pa.Table, int]]) -> _Hashed:
         table, checksum = pa.concat_tables(piece for piece, _ in pieces), sum(each for _, each in pieces)
-        return self._hashed(0, _columns(table), np.ones(len(table), np.int64), checksum)
+        ones, columns = np.broadcast_to(np.int64(1), len(table)), {}
+        pieces.clear()
+        for name in table.column_names:  # in turn, so that only one is ever held twice
+            columns[name], table = contiguous(table[name]), table.drop_columns(name)
+            release_memory()
+        return self._hashed(0, columns, ones, checksum)
 
     def pieces(self, table: pa.Table) -> Iterator[tuple[int, tuple[pa.Table, int]]]:
         table, checksum = self.checked(table)
