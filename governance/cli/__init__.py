@@ -19,6 +19,7 @@ _SETTINGS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_OF_THE_REGISTRY = ("approve", "history", "inventory", "monitor", "promote", "report", "revoke", "verify")
 
 
 def main() -> None:
@@ -29,6 +30,10 @@ def main() -> None:
     if sys.argv[1:2] in (["check"], ["compare"], ["approve"]) and not {"-h", "--help"} & set(sys.argv):
         with suppress(GovernanceError, OSError, ValueError):  # the command itself will say what is wrong
             _withdraw_earlier_results(*sys.argv[1:])
+    if sys.argv[1:2] and sys.argv[1] in _OF_THE_REGISTRY:
+        from governance.mlflow_io.private import start_lean
+
+        start_lean()
     from governance.cli.app import run
 
     with hidden("hypothesis"):  # pandera imports it, to make up test data

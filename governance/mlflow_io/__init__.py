@@ -10,13 +10,13 @@ def open_governed(store_uri: str, tracking_uri: str | None = None) -> object:
     from mlflow import environment_variables
     from mlflow.exceptions import MlflowException
 
-    from governance.mlflow_io.private import GOVERNED_STORE_MLFLOW
+    from governance.mlflow_io.private import TESTED_MLFLOW
 
     # A later MLflow may write in a way that the gate does not cover.
-    if ".".join(mlflow.__version__.split(".")[:2]) not in GOVERNED_STORE_MLFLOW:
+    if ".".join(mlflow.__version__.split(".")[:2]) not in TESTED_MLFLOW:
         raise MlflowException(
-            f"The governed registry is tested on MLflow {', '.join(GOVERNED_STORE_MLFLOW)} only, and this is "
-            f"{mlflow.__version__}. Install 'mlflow~={GOVERNED_STORE_MLFLOW[-1]}.0' where it runs. "
+            f"The governed registry is tested on MLflow {', '.join(TESTED_MLFLOW)} only, and this is "
+            f"{mlflow.__version__}. Install 'mlflow~={TESTED_MLFLOW[-1]}.0' where it runs. "
             "Clients that reach it through a server may keep their own version."
         )
     from governance.mlflow_io.governed_store import GovernedStore, GovernedWorkspaceStore

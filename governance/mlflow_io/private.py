@@ -7,8 +7,25 @@ import sys
 from pathlib import Path
 from typing import Any
 
-GOVERNED_STORE_MLFLOW = ("3.19",)  # the minor releases that the governed store is tested on
+from governance.imports import defer
+
+TESTED_MLFLOW = ("3.19",)  # the minor releases that the governed store and `start_lean` are tested on
 PROMPT_TAG = "mlflow.prompt.is_prompt"
+# In this order. MLflow's stores need one small module of each, and their __init__.py import FastAPI and more.
+_UNUSED_PACKAGES = ("gateway", "genai", "genai.judges", "genai.scorers")
+
+
+def start_lean() -> None:
+    """Spares MLflow a quarter of its start-up. Only for a process of the command's own, before any import."""
+    from importlib import metadata
+
+    own = metadata.distribution("mlflow-skinny")  # which every install of MLflow has
+    if "mlflow" in sys.modules or own.version.rpartition(".")[0] not in TESTED_MLFLOW:
+        return
+    for name in _UNUSED_PACKAGES:
+        defer(f"mlflow.{name}", Path(str(own.locate_file("mlflow")), *name.split(".")))
+    # MLflow would read every installed package's entry points nine times.
+    vars(metadata)["entry_points"] = metadata.entry_points().select
 
 
 def registered(uri: str) -> Any:

@@ -19,6 +19,7 @@ from typing import IO, Any, Protocol
 from governance.errors import Problem, TrackingError
 from governance.imports import hidden
 from governance.mlflow_io.connection import local_user, opening, within_deadline, without_credentials
+from governance.mlflow_io.private import start_lean
 
 VERDICT_TAG = "governance.verdict"
 ANSWER_SECONDS = 10
@@ -308,6 +309,7 @@ def serve() -> None:
     recorder = StoreRecorder()
     try:
         with suppress(Exception):  # the first call will meet it again, and report it
+            start_lean()
             built_in = os.environ.get("MLFLOW_TRACKING_URI", "sqlite").startswith(_BUILT_IN)
             with hidden(*_OPTIONAL if built_in else ()):
                 recorder.run_id()

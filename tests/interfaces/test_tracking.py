@@ -205,6 +205,16 @@ def test_a_store_that_refuses_raises_with_the_result_saved(client):
     assert raised.value.subject.to_dict() == saved
 
 
+def test_a_lean_start_leaves_out_what_no_store_needs_until_it_is_used():
+    script = (
+        "import sys; from governance.mlflow_io.private import start_lean; start_lean(); import mlflow\n"
+        "mlflow.MlflowClient('sqlite:///mlflow.db').search_experiments(); print('fastapi' in sys.modules)\n"
+        "print(mlflow.gateway.set_gateway_uri.__name__, 'fastapi' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "set_gateway_uri", "True"], done.stderr
+
+
 def test_eight_first_runs_at_once_all_succeed():
     claims().to_csv("data.csv")
     command = [sys.executable, "-m", "governance", "check", write_spec()]
