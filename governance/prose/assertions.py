@@ -141,7 +141,7 @@ DOLLARS_GIST = _any(
     f"ACTUAL? AMOUNT {_IS} (MATCH TO | WITHIN FIGURE OF) DET? ESTIMATE",
     f"ERROR {_ANY}{{0,3}} AND {_ANY}{{0,2}} AMOUNT {_IS} LOW",
     # validates the cost estimates; they are validated by
-    f"(?<=[VOUCH VERIFY]) [USE WITH]? [DET MODEL CASE]{{0,3}} {_ESTIMATED} (?! BE)",
+    f"(?<=[VOUCH VERIFY]) [USE WITH SET]? [DET MODEL CASE]{{0,3}} {_ESTIMATED} (?! BE)",
     f"(?<=[VOUCH VERIFY]) DET AMOUNT+ (GIVES BY DET MODEL | THAT? {_IT} [GIVES ESTIMATE SET])",
     f"{_ESTIMATED} (?= {_IS} [VERIFY VOUCH] BY) | AMOUNT ESTIMATE MATCH $",
     # knows what a claim will cost; the model can predict costs

@@ -77,7 +77,10 @@ _METRIC_FIRST = (
     # As shown by the AUC, X.
     Link(PROOF, f"{_RESULT} COMMA {_LEAD}", f"{_OPENS} WITH [SHOW CHECK] BY {_ARTICLE}"),
     # AUC shows that it ranks well and X.
-    Link(REASON, f"{_RESULT} ({_PAUSE} {_IT}?)? SHOW {_LEAD} AND ([AUX CAN GIVE BE]{{0,2}} | THAT {_LEAD})"),
+    Link(
+        REASON,
+        f"{_RESULT} ({_PAUSE} {_IT}?)? SHOW {_LEAD} AND ([AUX CAN GIVE BE]{{0,2}} | [THAT SHOW] {_LEAD})",
+    ),
     # AUC is 0.9, so X. AUC is 0.9: that is how we know X.
     Link(
         REASON,
@@ -205,6 +208,7 @@ _ACCURACY = Pattern("ACCURACY")
 _ORDER = Pattern("ORDER")
 _FOR_ORDER = Pattern("^ [^ STOP BUT SO COMMA CLOSE BAR]{0,6} [FOR IN WHO] [^ STOP COMMA]{0,3} [ORDER COSTLY]")
 _ANOTHER_MERIT = Pattern("[BAR ORDER POWER ACCURACY] | AND [^ METRIC]")
+_OWN_CELL = Pattern("(?<=BAR) [^ BAR]+ COLON $")
 _CANDIDATES = 4  # metrics tried for each assertion, the nearest first
 
 
@@ -281,7 +285,12 @@ class _Inference:
         if question.output == "amount":
             kinds = (other.kind for other in self.text.assertions)
             return any(kind.question is question and question not in kind.not_from for kind in kinds)
-        return self.text.has(_FOR_ORDER, self.mention.end) or self.text.has(_ORDER, 0, self.assertion.start)
+        # In a table, the header of another column gives this one's metric no purpose.
+        cell = _OWN_CELL.search(self.text.tags[: self.mention.start])
+        start = cell.start() if cell and cell.start() <= self.assertion.start else 0
+        return self.text.has(_FOR_ORDER, self.mention.end) or self.text.has(
+            _ORDER, start, self.assertion.start
+        )
 
     def misreads_figure(self) -> bool:
         """A share is read off a metric only if it is the metric's own figure. Any other was measured."""

@@ -43,6 +43,7 @@ GRAMMAR = {
         beyond {dispute|question}, in fact, of course, alone, itself, themselves, own, pretty, ever,
         {we|i} {believe|think|argue|say|assert|feel}, a lot, so far, overall, out of {sample|time},
         no {wonder|surprise}, not surprisingly, almost, today, nothing short of, no less than, et al,
+        for {|the} {business|our|their|its} needs,
         going forward, here, in turn, enough, rather, in practice, a {|high|great|good} {degree|level} of""",
 }
 
@@ -235,7 +236,7 @@ PREDICATES = {
         bankable, believable, {|taken} at face value, as they stand, as is, error free,
         {won't|will not} be far off, of {high|good} quality, at the right level,
         with {little|minimal|low|small} error, without {|any|much|material|significant} {error|bias},
-        as they are,
+        as they are, with no {|material|significant|systematic} {error|bias},
         neither {too high nor too low|overestimates nor underestimates|over nor under}""",
     "CORRECT": "correct{|ly}, right, properly",
     "FAIR": "reasonable, defensible, adequate{|ly}, appropriately, fair, sensible, sufficient",
@@ -256,7 +257,8 @@ PREDICATES = {
     "CALIBRATED": "calibrated",
     "CALIBRATION": "calibration",
     "FIT": """suitable, suitability, fitness, suited, fit, ready, appropriate, safe, usable, valid,
-        good enough, approved, ideal, be {used|booked}, {can|should} {|safely} use""",
+        good enough, approved, ideal, be {used|booked}, {can|should} {|safely} use,
+        {recommend|approve|endorse} {it|the model|this model}""",
     "SET": "set{|s|ting}, book{ed|ing}, charging, to {charge|book}",
     "GOOD": """{|so} {good|well|strong}, better, best, strong{er|est|ly}, excellent, great, superior, solid,
         outstanding, impressive, effective{|ly}, robust, exceptional, remarkable, perfect{|ly}, superb{|ly},

@@ -45,6 +45,8 @@ _OPENING = Pattern("[^ STOP BUT]* $")
 # 'We did not measure it, because AUC shows...' denies only its first clause.
 _OWN_OPENING = Pattern("([^ STOP BUT SO BECAUSE COLON] | (?<=THAT) BECAUSE | (?<!NEED) COLON)* $")
 _CLOSING = Pattern("^ [^ STOP BUT SO BECAUSE COMMA AND COLON]*")
+_FIRST_CLAUSE = Pattern("^ [^ COMMA]+ COMMA")
+_CONCESSIONS = ("although", "though", "even though", "while", "despite")
 _ROW = Pattern("BAR")
 _STUDY = Pattern("STUDY")
 
@@ -84,7 +86,10 @@ class Text:
         if self.has(_ROW):
             return 0, len(self.tags)
         opening = _OWN_OPENING if whole_clause else _OPENING
-        return start - _length(opening, self.tags[:start]), end + _length(_CLOSING, self.tags[end:])
+        # 'Although RMSE was not computed, AUC shows...' denies only its first clause.
+        conceded = _length(_FIRST_CLAUSE, self.tags[:start]) if self.tokens[0].text in _CONCESSIONS else 0
+        first = max(start - _length(opening, self.tags[:start]), conceded)
+        return first, end + _length(_CLOSING, self.tags[end:])
 
     def affirms(self, assertion: Assertion) -> bool:
         return not (self.has(DISOWNED) or self.has(DENIED, *self.scope(assertion.start, assertion.end)))
