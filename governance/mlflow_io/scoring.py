@@ -18,6 +18,7 @@ import tempfile
 import traceback
 import warnings
 from contextlib import suppress
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, Iterator
@@ -104,19 +105,26 @@ class Model:
         return pd.DataFrame(answer, columns=list(self.estimator.classes_) if self.classifies else None)
 
     def as_trained(self, frame: Any, coded: list[str]) -> Any:
-        import pandas as pd
-
         frame = self._as_signed(frame)
-        for name in frame.columns[frame.dtypes == "object"] if self.booster else ():
-            if (
-                pd.api.types.infer_dtype(frame[name]) == "boolean"
-            ):  # with gaps, which a booster takes as numbers
-                frame[name] = frame[name].astype(float)
+        for name, is_category in zip(frame, self._categorical):
+            if not is_category and frame[name].dtype.name in ("object", "str", "string"):
+                with suppress(ValueError, TypeError):  # None, a Decimal, or a flag with gaps
+                    frame[name] = frame[name].astype(float)
         for name, levels in self._levels(frame, coded).items():
             frame[name] = self._as_levels(frame[name], levels)
         for name in set(_text_inputs(self.estimator)) & set(frame):
             frame[name] = _as_text(frame[name])
         return frame
+
+    @cached_property
+    def _categorical(self) -> list[bool | None]:
+        """Whether a booster takes each input as categories. None for one that LightGBM found no use for."""
+        if _library(self.booster) == "lightgbm":
+            infos = self.booster.dump_model(num_iteration=1)["feature_infos"]
+            return [
+                bool(infos[name]["values"]) if name in infos else None for name in self.booster.feature_name()
+            ]
+        return [kind == "c" for kind in getattr(self.booster, "feature_types", None) or ()]
 
     def call(self, rows: Any) -> Any:
         if self.estimator is self.booster and _library(self.booster) == "xgboost":
@@ -151,20 +159,19 @@ class Model:
         import pandas as pd
 
         if _library(self.booster) == "lightgbm" and (trained := self.booster.pandas_categorical):
-            names = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-            if len(names) < len(trained):  # some categories are written as numbers
-                infos = self.booster.dump_model(num_iteration=1)["feature_infos"]
-                marked = [infos.get(name, {}).get("values") for name in self.booster.feature_name()]
-                names = [name for name, levels in zip(frame, marked) if levels or name in names]
+            marked = zip(frame, self._categorical)  # an ordered category is not marked, and is not a number
+            names = [name for name, mark in marked if mark or not pd.api.types.is_numeric_dtype(frame[name])]
+            if len(names) > len(trained):  # a column of numbers may be marked in the call to train
+                names = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
             if len(names) != len(trained):
                 raise UnusableError(
                     f"It was trained with {len(trained)} categorical columns, and these are text or "
-                    f"categories here: {', '.join(names) or 'none'}. List its own under 'categorical'."
+                    f"categories here: {', '.join(names) or 'none'}. Pass its own as categories."
                 )
             return dict(zip(names, trained))
         if _library(self.booster) != "xgboost":
             return {}
-        names = [name for name, kind in zip(frame, self.booster.feature_types or ()) if kind == "c"]
+        names = [name for name, kind in zip(frame, self._categorical) if kind]
         kept = self.booster.get_categories(True) if hasattr(self.booster, "get_categories") else None
         if kept is not None and not kept.empty():
             levels = dict(zip(frame, (values for _, values in kept.to_arrow())))

@@ -158,10 +158,11 @@ def _method(assessment: Assessment) -> list[list[Cell]]:
         for use, result in assessment.uses.items()
         if result.cost and (power := figures.settings_of(assessment, use).tweedie_power) is not None
     )
+    source = "The model's output" if model.predictions == "reproduced" else f"Column {model.column}"
     baselines = [f"{name} ({each.uri})" if each.uri else name for name, each in assessment.baselines.items()]
     return facts(
         [
-            ("Predictions", Cell(f"Column {model.column} ({model.output})", _PREDICTIONS[model.predictions])),
+            ("Predictions", Cell(f"{source} ({model.output})", _PREDICTIONS[model.predictions])),
             ("MLflow model", model.uri),
             ("Baselines", ", ".join(baselines)),
             ("Queue", size and Cell(size, each)),

@@ -32,7 +32,7 @@ from governance.report.outline import (
 from governance.report.plain import short, visible
 
 _WIDTH = 6.9  # of the text, in inches; it fits both Letter and A4
-_LETTER = 0.058  # the width of a figure in a table, in inches
+_LETTER = 0.07  # the width of a figure in a table, in inches
 _KEPT_TOGETHER = 17  # rows: a longer table may break across pages
 
 # Each paragraph style: its size, colour, whether it is bold, and the points before and after it.
@@ -256,13 +256,13 @@ def _widths(table: Table) -> list[float]:
     for header, *cells in zip(table.headers, *table.rows, strict=True):
         texts = [text for cell in cells for text in (cell.text, cell.note)]
         longest = max(map(len, texts), default=0)
-        if header.style == "number" or any(cell.style in (*SIGNS, "flag", "quiet") for cell in cells):
+        if header.style == "number" or any(cell.style in SIGNS for cell in cells):
             letters = longest + 3 * (header.style != "number")
         else:
             letters = max((len(word) for text in texts for word in text.split()), default=0) + 1
         letters = min(max([letters, *(len(word) + 1 for word in header.text.split())]), 30)
         is_strip = header.style == "strip"
-        needs.append(1.3 if is_strip else 0.17 + _LETTER * letters)
+        needs.append(1.1 if is_strip else 0.17 + _LETTER * letters)
         wants.append(12 if is_strip else 2 if header.style == "number" else min(longest, 60) + 1)
     spare = _WIDTH - sum(needs)
     if spare < 0:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 import zipfile
+from decimal import Decimal
 from pathlib import Path
 
 import lightgbm
@@ -151,6 +152,20 @@ def test_a_model_is_loaded_as_it_was_assessed(train):
     assert served(frame.iloc[[5]]) == pytest.approx(expected[5:6])
     assert np.isfinite(served(frame.iloc[[5]].assign(region="abroad"))).all()
     assert frame.equals(HELD_OUT)
+
+
+@pytest.mark.parametrize(("given", "meant"), [(None, np.nan), (Decimal("0.5"), 0.5), ("0.5", 0.5)])
+def test_a_number_held_as_an_object_is_not_taken_for_a_category(given, meant):
+    def inputs(rows):
+        return typed(rows).assign(
+            zone=pd.Categorical(rows["zone"].astype(int), [1, 2, 10]), x=rows["exposure"]
+        )
+
+    booster = lightgbm.LGBMRegressor(n_estimators=10, n_jobs=1, verbose=-1).fit(inputs(TRAIN), TRAIN["cost"])
+    saved(mlflow.lightgbm, booster)
+    rows = HELD_OUT.assign(zone=HELD_OUT["zone"].astype(int), x=given)
+    expected = booster.predict(inputs(HELD_OUT).assign(x=meant))
+    assert load_pyfunc(Path("model"), as_assessed=True).predict(rows) == pytest.approx(expected)
 
 
 def test_a_loaded_booster_takes_numbers_by_name_and_an_array_by_position():

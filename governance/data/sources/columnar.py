@@ -53,7 +53,7 @@ class Dataset(Source):
     def _column(self, name: str) -> pa.Array:
         if name not in self.keys:
             table = self.dataset.to_table([name])
-            if _is_pandas_own(table.field(0)):
+            if _is_pandas_own(table.field(0)) and table.schema.pandas_metadata:
                 types = json.dumps(table.schema.pandas_metadata | {"index_columns": []})
                 frame = table.replace_schema_metadata({"pandas": types}).to_pandas()
                 return from_pandas(frame.iloc[:, 0], numbers=False)
