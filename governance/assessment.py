@@ -346,6 +346,7 @@ class Reference:
     queue_edge: float | None  # rounded: the prediction that the declared share of cases reaches
     queue_rate: float | None  # the share at or above it
     segments: dict[str, dict[str, float]]  # by column and label; labels not shown are under SMALL_GROUPS
+    mean_score: float | None = None  # on the scale of the edges
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,10 @@ def monitor(
     with kept_evidence(uri, use=use, policy=policy) as kept:
         signer = kept.policy.signer("monitors", key, passphrase)
         _require_approval(kept)
+        if not predict and kept.spec.model.column == kept.spec.model.uri:
+            raise SpecError(
+                Problem("predict", "The approved spec names no column of predictions. Add --predict.")
+            )
         earlier = [Monitoring.from_dict(each.body) for each in kept.results()]
         watch = Watch(
             model=kept.model.uri,
@@ -92,7 +96,7 @@ def monitor(
             status=result.status,
             summary=result.reasons[0],
             outcomes=result.outcomes,
-            body=result.to_dict() | {"sketches": result.sketches},
+            body=result.to_body(),
             page=page,
         )
     if folder:

@@ -21,6 +21,7 @@ class Spread:
     """Each array has a row of cases and a row of people, by bin or by label."""
 
     people: int
+    mean_score: float
     scores: Floats
     queue: Floats  # below its edge, then at or above it
     segments: dict[str, Floats]
@@ -37,9 +38,7 @@ def spread(
     }
     sizes = [1, len(edges) + 1, 2, *(len(sample.groups[name]) for name in columns)]
 
-    def codes(block: Block) -> Iterator[NDArray[Any]]:
-        predicted = block[blocks.prediction_column(0)]
-        rates = predicted / block[blocks.EXPOSURE] if has_rates(spec) else predicted
+    def codes(block: Block, predicted: Floats, rates: Floats) -> Iterator[NDArray[Any]]:
         lowest = np.zeros(len(block), np.int8)
         yield lowest
         yield sum((rates >= edge for edge in edges), lowest)
@@ -50,8 +49,10 @@ def spread(
         weights = block[blocks.WEIGHT] if blocks.WEIGHT in block else None  # noqa: SIM401
         clustered = by_person and blocks.CLUSTER in block
         person = np.unique(block[blocks.CLUSTER], return_inverse=True)[1] if clustered else None
-        counts = []
-        for code, size in zip(codes(block), sizes, strict=True):
+        predicted = block[blocks.prediction_column(0)]
+        rates = predicted / block[blocks.EXPOSURE] if has_rates(spec) else predicted
+        counts: list[Any] = [[[(rates if weights is None else rates * weights).sum()], [0]]]
+        for code, size in zip(codes(block, predicted, rates), sizes, strict=True):
             people = np.bincount(
                 code if person is None else np.unique(person * size + code) % size, None, size
             )
@@ -60,8 +61,9 @@ def spread(
         return np.hstack(counts, dtype=float)
 
     table = sample.table.clustered() if by_person else sample.table
-    whole, scores, queue, *segments = np.hsplit(table.fold(kernel), np.cumsum(sizes[:-1]))
-    return Spread(round(whole[1, 0]), scores, queue, dict(zip(columns, segments, strict=True)))
+    total, whole, scores, queue, *segments = np.hsplit(table.fold(kernel), np.cumsum([1, *sizes[:-1]]))
+    mean = float(total[0, 0] / whole[0, 0])
+    return Spread(round(whole[1, 0]), mean, scores, queue, dict(zip(columns, segments, strict=True)))
 
 
 def reference(
@@ -92,7 +94,9 @@ def reference(
                 key = label if label in shown.get(name, ()) else SMALL_GROUPS
                 shares[key] = shares.get(key, 0) + held / cases
     rate = None if queue_edge is None else float(found.queue[0, 1]) / cases
-    return Reference(people, edges, tuple((found.scores[0] / cases).tolist()), queue_edge, rate, segments)
+    return Reference(
+        people, edges, tuple((found.scores[0] / cases).tolist()), queue_edge, rate, segments, found.mean_score
+    )
 
 
 def _just_below(prediction: float, gap: float) -> float:

@@ -23,7 +23,7 @@ from governance.data.text import MISSING_MARKS
 from governance.engine.segments import SUBTRACTED, TOO_FEW, Split, balance_metrics, over_all
 from governance.metrics import terms as t
 from governance.metrics.estimation import Estimates, Figure
-from governance.metrics.intervals import MIN_OF_A_KIND, Estimate, Uncertain, least
+from governance.metrics.intervals import MIN_OF_A_KIND, Estimate, Uncertain, least, withheld
 from governance.metrics.metric import Metric
 from governance.metrics.questions import QUEUE_YIELD
 from governance.metrics.registry import EMPTY_QUEUE, METRICS
@@ -220,15 +220,15 @@ class Judge:
         other = None if reference is None else split.own[reference]
         far_off = grouping.people[code] >= MIN_ROWS and self._far_off(test, split.own[code], other)
         if reason := split.why_withheld(code):
-            withheld = Judgement("inconclusive", f"{reason.capitalize()}.", Measurement(reason=reason))
-            return _failed_on_counts(test, withheld) if far_off else withheld
+            unshown = Judgement("inconclusive", f"{reason.capitalize()}.", Measurement(reason=reason))
+            return _failed_on_counts(test, unshown) if far_off else unshown
         own = self._judge(test, split.own[code], reference)
         own = _failed_on_counts(test, own) if far_off else own
         pools = [int(grouping.pool[each]) for each in (code, reference) if each is not None]
         alone = f"It {_VERBS[own.verdict]} on its own rows"
         if len(set(pools)) < len(pools) or any(split.hides_test(each, test.criterion) for each in pools):
             return Judgement(
-                own.verdict, f"{alone}. As for its figure, {SUBTRACTED}.", Measurement(reason=SUBTRACTED)
+                own.verdict, f"{alone}. As for its figure, {SUBTRACTED}.", withheld(own.measured, SUBTRACTED)
             )
         if all(len(grouping.members[pool]) == 1 for pool in pools):
             return own

@@ -80,6 +80,19 @@ class Sketched(Measurement):
     sketch: Floats | None = field(default=None, compare=False, repr=False)
 
 
+@dataclass(frozen=True)
+class Sealed(Measurement):
+    """In a monitored batch, a figure that may not be published is followed all the same."""
+
+    own: Sketched | None = field(default=None, compare=False, repr=False)
+
+
+def withheld(measured: Measurement, reason: str) -> Measurement:
+    return (
+        Sealed(reason=reason, own=measured) if isinstance(measured, Sketched) else Measurement(reason=reason)
+    )
+
+
 class _Bounds(NamedTuple):
     low: float
     high: float

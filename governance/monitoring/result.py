@@ -40,7 +40,7 @@ class Reading:
     approved: Measurement | None  # the same figure in the assessment, if it had this group
     at_least: float | None  # the approved limits, or wider where an exception accepted a miss
     at_most: float | None
-    trend: Trend | None  # None for a figure with no interval
+    trend: Trend | None  # None for a figure with no interval, or where it would give away a withheld one
 
     @property
     def key(self) -> str:
@@ -60,7 +60,15 @@ class Watched(Criterion):
     @property
     def is_near(self) -> bool:
         """Whether it raises no alarm, though one look by itself would call it missed."""
-        return self.status == "clear" and any(each.trend and each.trend.z > 1.96 for each in self.readings)
+        return self._is_clear_beyond(1.96)
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it raises no alarm, though its value misses the limit."""
+        return self._is_clear_beyond(0)
+
+    def _is_clear_beyond(self, z: float) -> bool:
+        return self.status == "clear" and any(each.trend and each.trend.z > z for each in self.readings)
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,7 @@ class Monitoring:
     shift_limit: float
     findings: tuple[Finding, ...]
     sketches: str = ""  # of the readings in their order, encrypted with the monitor's key
+    withheld: str = ""  # the figures of those that may not be published, by place, encrypted in the same way
 
     @property
     def tests(self) -> tuple[Watched, ...]:
@@ -110,8 +119,12 @@ class Monitoring:
         return EXIT_CODES[self.status]
 
     def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = to_jsonable_python(self, exclude={"sketches"})
+        document: dict[str, Any] = to_jsonable_python(self, exclude={"sketches", "withheld"})
         return document
+
+    def to_body(self) -> dict[str, Any]:
+        """What is signed and kept, for later batches to build on."""
+        return self.to_dict() | {"sketches": self.sketches, "withheld": self.withheld}
 
     @staticmethod
     def from_dict(document: Mapping[str, Any]) -> Monitoring:

@@ -34,6 +34,7 @@ class Point:
     # A count sketch of each member's influence on the figure. The cosine of two estimates the figures'
     # correlation. None if it is not known.
     sketch: Floats | None = None
+    withheld: bool = False
 
     @staticmethod
     def of(measured: Measurement, confidence: float, weight: float, sketch: Floats | None) -> Point | None:

@@ -8,9 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from governance.assessment import MIN_ROWS, SMALL_GROUPS, Reference
+from governance.assessment import MIN_ROWS, SMALL_GROUPS, Finding, Reference
 from governance.data import Sample
 from governance.engine.reference import Spread, spread
+from governance.metrics.intervals import MIN_PEOPLE
 from governance.monitoring.result import Share, Shift
 from governance.spec.model import Spec
 from governance.table.blocks import Floats
@@ -39,9 +40,29 @@ def p_value(approved: Floats, batch: Floats, people: tuple[int, int]) -> float:
     return NormalDist().cdf((1 - variance - math.cbrt(statistic / freedom)) / math.sqrt(variance))
 
 
-def shifts(spec: Spec, sample: Sample, reference: Reference, limit: float) -> tuple[Shift, ...]:
-    """`limit` is the PSI above which a difference matters."""
+def compared(
+    spec: Spec, sample: Sample, reference: Reference, limit: float
+) -> tuple[tuple[Shift, ...], list[Finding]]:
+    """`limit` is the PSI above which a difference matters. The findings are what no PSI would show."""
     found = spread(spec, sample, reference.score_edges, reference.queue_edge, by_person=True)
+    doubts = [Finding("unlike-approval", each, blocking=True) for each in _doubts(reference, found)]
+    return _shifts(spec, sample, reference, found, limit), doubts
+
+
+def _doubts(reference: Reference, found: Spread) -> Iterator[str]:
+    approved, edges = reference.mean_score, reference.score_edges or (0.0,)
+    if found.people < MIN_PEOPLE:
+        yield f"This batch has fewer than {MIN_PEOPLE} people, too few to compare with the approval."
+    elif approved is not None and abs(found.mean_score - approved) > max(abs(approved), edges[-1] - edges[0]):
+        yield (
+            f"The mean prediction is {found.mean_score:,.4g}, and was {approved:,.4g} at the approval. "
+            "Look for fillers or extreme values."
+        )
+
+
+def _shifts(
+    spec: Spec, sample: Sample, reference: Reference, found: Spread, limit: float
+) -> tuple[Shift, ...]:
     comparisons = list(_comparisons(spec, sample, reference, found))
     people, results = (reference.people, found.people), []
     for kind, column, labels, before, (cases, holders) in comparisons:

@@ -2,7 +2,8 @@
 
 import base64
 import hmac
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -21,11 +22,11 @@ from governance.data import NEAR_TARGET, Sample
 from governance.engine.assess import assess_sample
 from governance.errors import DataError, Problem
 from governance.metrics.influence import SKETCH_SIZE
-from governance.metrics.intervals import Sketched
+from governance.metrics.intervals import Sealed, Sketched
 from governance.metrics.registry import METRICS
 from governance.monitoring.result import Monitoring, Reading, Shift, Status, Watched, latest, with_outcomes
 from governance.monitoring.sequential import WINDOWS, Point, trend
-from governance.monitoring.shift import shifts
+from governance.monitoring.shift import compared
 from governance.spec.model import Spec
 from governance.spec.requirement import Requirement, scale_of
 from governance.table.blocks import Floats, Table
@@ -65,17 +66,21 @@ class Watch:
 
         def measure(table: Table) -> tuple[tuple[Shift, ...], list[RequirementResult | None], list[Finding]]:
             batch = replace(sample, table=table)
-            moved = shifts(spec, batch, reference, limit) if reference else ()
-            return moved, *(_assess(spec, use, batch) if batch.has_outcomes else ([], list(batch.findings)))
+            moved, doubts = compared(spec, batch, reference, limit) if reference else ((), [])
+            measured, findings = (
+                _assess(spec, use, batch) if batch.has_outcomes else ([], list(batch.findings))
+            )
+            return moved, measured, findings + doubts
 
         moved, measured, findings = sample.table.compute(measure)
         others = [each for each in with_outcomes(earlier) if each.period.casefold() != period.casefold()]
         look = 1 + sum(each.outcomes for each in earlier)
-        tests, sketches = self._tests(measured, sample.rows, self._series(others), look)
+        tests, points = self._tests(measured, sample.rows, self._series(others), look)
         required = len(self.approved.uses[use].requirements)
         raised = next((f"The alarm of {each.period}" for each in earlier if each.status == "alarm"), None)
         standing = raised or ("An earlier alarm" if self.suspended else None)
         status, reasons = _status(tests, moved, findings, standing, outcomes=sample.has_outcomes)
+        reasons += tuple(each.reason for each in tests[:required] if each.is_outside and not each.is_near)
         if not sample.has_outcomes:
             lacking = f"This batch has no column '{spec.target.column}', so performance is unmeasured."
             reasons += (f"{lacking} Stability is no evidence of accuracy.",)
@@ -99,38 +104,44 @@ class Watch:
             shifts=moved,
             shift_limit=limit,
             findings=tuple(findings),
-            sketches=self._sealed(sketches),
+            sketches=self._sealed([each.sketch if each else None for each in points]),
+            withheld=self._sealed_figures(points),
         )
 
     def _tests(
         self, measured: Sequence[RequirementResult | None], rows: int, series: _Series, look: int
-    ) -> tuple[list[Watched], list[Floats | None]]:
+    ) -> tuple[list[Watched], list[Point | None]]:
         """Each test has an equal share of the look, and its groups an equal share of that."""
         use = self.approved.uses[self.use]
-        tests, sketches = [], []
+        tests = []
+        points: list[Point | None] = []
         for at, found in enumerate(measured):
             test, figures, readings = (*use.requirements, *use.screens)[at], self._figures(found), []
-            share = 1 / len(measured) / max(sum(each.low is not None for each in figures.values()), 1)
-            for group, figure in figures.items():
-                sketches.append(figure.sketch if isinstance(figure, Sketched) else None)
-                point = Point.of(figure, test.confidence or SHOWN_CONFIDENCE, rows, sketches[-1])
+            own = {group: _point(figure, test, rows) for group, figure in figures.items()}
+            share, unshown = 1 / len(measured) / max(sum(map(bool, own.values())), 1), set()
+            for group, point in own.items():
                 approved, low, high = _at_approval(test, group)
-                before = series.get((at, _key(group)), [])
-                course = trend([*before, point], low, high, look, share) if point else None
-                plain = Measurement(**_fields(figure, Measurement))
+                run = [*series.get((at, _key(group)), []), point] if point else []
+                course = trend(run, low, high, look, share) if run else None
+                if course and any(each.withheld for each in run[-course.batches :]):
+                    unshown.add(group)
+                plain = Measurement(**_fields(figures[group], Measurement))
                 readings.append(Reading(group, plain, approved, low, high, course))
-            status, reason = _reason(test, readings, self.approved.target.unit, at >= len(use.requirements))
+            is_screen = at >= len(use.requirements)
+            status, reason = _reason(test, readings, unshown, self.approved.target.unit, is_screen)
             if status == "clear" and found and (label := _failed_unwatched(found, readings)):
                 status = "incomplete"
                 reason = f"{_subject(test)} fails in this batch for {label}, which has no figure to follow."
-            own: dict[str, Any] = {
+            shown = tuple(replace(each, trend=None) if each.group in unshown else each for each in readings)
+            result: dict[str, Any] = {
                 "test": test.test,
                 "status": status,
                 "reason": reason,
-                "readings": tuple(readings),
+                "readings": shown,
             }
-            tests.append(Watched(**_fields(test, Criterion) | own))
-        return tests, sketches
+            tests.append(Watched(**_fields(test, Criterion) | result))
+            points += own.values()
+        return tests, points
 
     def _figures(self, found: RequirementResult | None) -> dict[str | None, Measurement]:
         """By group. A batch that is one period carries on the series of the periods before it."""
@@ -144,11 +155,18 @@ class Watch:
         for result in results[-WINDOWS[-1] :]:
             readings = [(at, test, each) for at, test in enumerate(result.tests) for each in test.readings]
             sketches = self._opened(result.sketches) or [None] * len(readings)
-            for (at, test, reading), sketch in zip(readings, sketches, strict=True):
-                confidence = test.confidence or SHOWN_CONFIDENCE
-                if point := Point.of(reading.measured, confidence, result.rows, sketch):
+            withheld = json.loads(self._decrypted(result.withheld) or "{}")
+            for place, ((at, test, reading), sketch) in enumerate(zip(readings, sketches, strict=True)):
+                point = Point.of(reading.measured, test.confidence or SHOWN_CONFIDENCE, result.rows, sketch)
+                if figures := withheld.get(str(place)):
+                    point = Point(figures[0], figures[1], figures[2], result.rows, sketch, withheld=True)
+                if point:
                     series.setdefault((at, reading.key), []).append(point)
         return series
+
+    def _sealed_figures(self, points: Sequence[Point | None]) -> str:
+        figures = {at: (it.value, it.down, it.up) for at, it in enumerate(points) if it and it.withheld}
+        return self._cipher.encrypt(json.dumps(figures).encode()).decode() if figures else ""
 
     def _sealed(self, sketches: Sequence[Floats | None]) -> str:
         """Only a sketch's direction matters, so a byte holds each entry. Zeros stand for none."""
@@ -159,10 +177,20 @@ class Watch:
         return self._cipher.encrypt(rows.tobytes()).decode() if sketches else ""
 
     def _opened(self, token: str) -> list[Any]:
+        return list(np.frombuffer(self._decrypted(token), np.int8).reshape(-1, SKETCH_SIZE))
+
+    def _decrypted(self, token: str) -> bytes:
         try:
-            return list(np.frombuffer(self._cipher.decrypt(token), np.int8).reshape(-1, SKETCH_SIZE))
-        except InvalidToken:  # another monitor's key sealed it
-            return []
+            return self._cipher.decrypt(token)
+        except InvalidToken:  # there is none, or another monitor's key sealed it
+            return b""
+
+
+def _point(figure: Measurement, test: RequirementResult, rows: int) -> Point | None:
+    own = figure.own if isinstance(figure, Sealed) and figure.own else figure
+    sketch = own.sketch if isinstance(own, Sketched) else None
+    point = Point.of(own, test.confidence or SHOWN_CONFIDENCE, rows, sketch)
+    return point and replace(point, withheld=own is not figure)
 
 
 def _refuse_repeat(sample: Sample, period: str, earlier: Sequence[Monitoring]) -> None:
@@ -216,7 +244,7 @@ def _at_approval(
 
 
 def _failed_unwatched(found: RequirementResult, readings: Sequence[Reading]) -> str | None:
-    """A group may fail on its counts, or with its figure withheld, and then it is in no series."""
+    """A group with too few claims for an interval may fail on its counts, and is in no series."""
     unwatched = (each.group for each in readings if each.group and not each.trend)
     return next((label for label in unwatched if found.groups[label].verdict == "fail"), None)
 
@@ -226,7 +254,11 @@ def _subject(test: RequirementResult) -> str:
 
 
 def _reason(
-    test: RequirementResult, readings: Sequence[Reading], unit: str | None, is_screen: bool
+    test: RequirementResult,
+    readings: Sequence[Reading],
+    unshown: Collection[str | None],
+    unit: str | None,
+    is_screen: bool,
 ) -> tuple[Literal["alarm", "incomplete", "clear"], str]:
     subject = _subject(test)
     trends = [(each.trend, each) for each in readings if each.trend]
@@ -238,6 +270,8 @@ def _reason(
         found = f"{span} it is {scale_of(test, unit).write(worst.value)}{where}"
         if worst.z > 0:
             found += f", {worst.z:.1f} standard errors beyond the limit; an alarm takes {worst.threshold:.1f}"
+        if reading.group in unshown:
+            found = f"{span} the figure{where} is the worst, and is withheld"
         if worst.alarm:
             return "alarm", f"{subject} is missed: {found}."
         if is_screen or not lacking:  # a screen asks nothing of groups that are too small to tell

@@ -36,7 +36,7 @@ class Life:
         watch = Watch("models:/claims/1", self.use, self.approved, 0.25, secret, suspended)
         sample = load_sample(self.spec.only([self.use]), frame, monitored=True)
         result = watch.judge(self.spec, sample, period or f"month {len(self.results) + 1}", self.results)
-        stored = json.dumps(result.to_dict() | {"sketches": result.sketches}, allow_nan=False)
+        stored = json.dumps(result.to_body(), allow_nan=False)
         self.results.append(Monitoring.from_dict(json.loads(stored)))
         assert self.results[-1] == result
         return result

@@ -174,6 +174,50 @@ def test_a_screened_group_with_too_few_claims_for_an_interval_is_not_clear():
     assert (screen.status, "fails in this batch for north" in screen.reason) == ("incomplete", True)
 
 
+def with_a_seldom_chosen_group(seed, blur=0.0):
+    """One of the east's 40 people is in the queue, so the north's yield is withheld with theirs."""
+    frame = claims(6000, seed).assign(region=np.resize(["north", "south", "south"], 6000))
+    north = frame["region"] == "north"
+    frame.loc[north, "pred"] = blurred(frame[north], blur, seed)["pred"]
+    frame.loc[:39, ["region", "pred"]] = "east", 100.0
+    frame.loc[0, "pred"] = 5000.0
+    return frame
+
+
+@pytest.mark.parametrize(("blur", "status"), [(0, "clear"), (0.45, "alarm"), (1, "alarm")])
+def test_a_withheld_figure_is_followed_and_never_published(blur, status):
+    test = {"metric": "capture", "at_least": 0.27, "per": "region", "except": ["east"]}
+    life = Life(uses=queue(test), approved_on=with_a_seldom_chosen_group(0), data={"segments": ["region"]})
+    results = [life.send(with_a_seldom_chosen_group(seed, blur)).requirements[0] for seed in range(1, 9)]
+    assert results[-1].status == status
+    assert (results[0].status == "alarm") == (blur == 1)
+    north = [each for result in results for each in result.readings if each.group == "north"]
+    assert {(each.measured.value, each.trend) for each in north} == {(None, None)}
+    assert not blur or results[-1].reason.endswith("the figure for north is the worst, and is withheld.")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows[:29], "fewer than 30 people"),
+        (lambda rows: rows.assign(pred=rows["pred"].mask(rows.index % 20 == 0, -99999)), "mean prediction"),
+        (lambda rows: rows.assign(pred=rows["pred"].mask(rows["pred"] > 2100, 200_000)), "mean prediction"),
+    ],
+)
+def test_a_batch_that_no_psi_would_fault_is_not_clear(change, words):
+    life, batch = Life(uses=queue(AUC)), claims(seed=1).drop(columns="cost")
+    result = life.send(change(batch))
+    assert (result.status, words in result.reasons[0]) == ("incomplete", True)
+    assert life.send(batch).status == "clear"
+
+
+def test_a_value_outside_its_limit_is_named_though_chance_could_give_it():
+    life, batch = Life(COST, uses={COST: COSTS}), claims(100, seed=1)
+    batch["cost"] *= batch["pred"].sum() / batch["cost"].sum() / (BALANCED["between"][1] + 0.02)
+    result = life.send(batch)
+    assert (result.status, "beyond the limit" in result.reasons[-1]) == ("clear", True)
+
+
 def test_the_approvals_own_rows_are_named():
     life = Life(uses=queue(AUC))
     assert "rows of the approval" in life.send(claims()).reasons[-1]
@@ -251,7 +295,7 @@ def test_a_population_that_has_moved_is_shifted(change, moved):
 
 def test_a_large_psi_within_chance_is_no_shift_and_nor_is_a_new_period():
     life = Life(approved_on=claims().assign(month="2026-12"), data={"period": "month"})
-    result = life.send(claims(25, seed=1).drop(columns="cost").assign(month="2027-01"))
+    result = life.send(claims(30, seed=1).drop(columns="cost").assign(month="2027-01"))
     assert (result.status, result.shifts[0].psi > 0.25) == ("clear", True)
 
 
