@@ -186,10 +186,12 @@ class _Column:
         most, against_rest = self.most, self._against_rest(end)
         unfounded = end.outcome / end.size < most / 5 if output == "amount" else against_rest < 1.25
         apart = most - end.inner > 20 * (end.inner - self.least) > 0
-        certain = output == "probability" and most == 1 and end.inner < 0.9
+        # A small pure leaf of a tree is certain too, and moves no figure.
+        certain = output == "probability" and most == 1 and end.inner < 0.9 and end.size > self._whole / 100
         if (apart and unfounded) or (certain and against_rest < 2):
             return True
-        return against_rest < 1.25 and self._is_out_of_line(most, end)
+        # The greatest amount of a flat rate is shared by every full year of cover.
+        return output != "amount" and against_rest < 1.25 and self._is_out_of_line(most, end)
 
     def _is_filled_from_below(self, end: _End, *, is_amount: bool) -> bool:
         least, like_rest = self.least, self._against_rest(end) > 0.6

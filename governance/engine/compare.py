@@ -3,6 +3,7 @@
 The models must have been put to one test: one target, one threshold, one queue and the same rows.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
@@ -21,7 +22,9 @@ from governance.assessment import (
     Contender,
     Criterion,
     Judgement,
+    Measurement,
     UseComparison,
+    UseResult,
 )
 from governance.data import Sample
 from governance.data.faults import Fault, Rows, added
@@ -30,6 +33,7 @@ from governance.engine.verdicts import Test
 from governance.errors import DataError, Problem
 from governance.metrics.estimation import Figure
 from governance.metrics.metric import Metric
+from governance.metrics.registry import METRICS
 from governance.spec.document import Location
 from governance.spec.model import Spec
 from governance.table.blocks import (
@@ -309,6 +313,27 @@ def _choice(
     return None, f"No model is ahead of all the others on {metric.title}."
 
 
+def _behind(entrants: Sequence[Entrant], use: str, found: UseComparison) -> Iterator[str]:
+    """A model can match the total and miss every claim, so one requirement is not the last word."""
+    results = {each.name: each.assessment.uses[use] for each in entrants if use in each.spec.uses}
+    if not (own := results.pop(found.better_supported or "", None)):
+        return
+    required = dict.fromkeys(
+        test.metric for each in (own, *results.values()) for test in each.requirements if not test.relative_to
+    )
+    for metric in (METRICS[name] for name in required if name != found.metric):
+
+        def loss(result: UseResult, metric: Metric = metric) -> float:
+            value = result.metrics.get(metric.name, Measurement()).value
+            if value is None or result.settings != own.settings:
+                return math.nan
+            return {"higher": -value, "lower": value, "closer": abs(value - metric.ideal)}[metric.better]
+
+        if ahead := [name for name, each in results.items() if loss(each) < loss(own)]:
+            behind = f"{found.better_supported} is behind {listed(ahead, 'and')}"
+            yield f"On {metric.title}, which is required too, {behind} in this sample."
+
+
 def _conclusions(entrants: Sequence[Entrant], uses: dict[str, UseComparison]) -> Iterator[str]:
     for use, found in uses.items():
         sentence = f"For {USES[use].purpose}, {found.better_supported or 'no model'} is better supported."
@@ -317,6 +342,7 @@ def _conclusions(entrants: Sequence[Entrant], uses: dict[str, UseComparison]) ->
         yield f"{sentence} {found.reason}" + (
             f" Only {passing[0]} passes its own requirements." if alone else ""
         )
+        yield from _behind(entrants, use, found)
     for use, found in uses.items():
         verdicts = {name: model.verdict for name, model in found.models.items()}
         if failed := [name for name, verdict in verdicts.items() if verdict == "fail"]:

@@ -39,6 +39,7 @@ _BEYOND_CHANCE = 1.96
 _BEYOND_DOUBT = 2.58
 _OTHER_SCALE = 5  # times
 _OFF_BALANCE = 0.1
+_FALSE_FLOOR = "predicts next to nothing for people who claim as often as the rest"
 
 
 def settled(found: Sequence[Finding], spec: Spec, rows: int) -> tuple[Finding, ...]:
@@ -128,7 +129,10 @@ class Inspection:
         tests = [each for each in criteria if each.baseline == name]
         number = self.survey.spec.predictor_number(name)
         if fault := self._baseline_fault(use, number, tests):
-            message = f"Baseline '{name}' {fault}, so anything would beat it. Check its column."
+            advice = (
+                "Blend it with the mean, or compare on mae" if fault is _FALSE_FLOOR else "Check its column"
+            )
+            message = f"Baseline '{name}' {fault}, so anything would beat it. {advice}."
             yield Finding("broken-baseline", message, blocking=bool(tests), uses=(use,))
         elif tests and self._is_noise(use, number):
             message = (
@@ -136,6 +140,17 @@ class Inspection:
                 "little. Check that each of its predictions is on its own row."
             )
             yield _finding("easy-mark", message, use)
+        elif times := self._times_off(number, tests):
+            message = (
+                f"Baseline '{name}' totals {times:.2g} times what was observed, so beating it shows little."
+            )
+            yield _finding("easy-mark", message, use)
+
+    def _times_off(self, predictor: int, tests: list[Criterion]) -> float | None:
+        """Its total over the observed one, if that is far from 1 and a test is on its amounts."""
+        ratio = self._figure("total_ratio", predictor)
+        on_amounts = any(METRICS[each.metric].question.output == "amount" for each in tests)
+        return ratio.value if on_amounts and ((ratio.low or 0) > 1.5 or (ratio.high or 1) < 1 / 1.5) else None
 
     def _is_noise(self, use: str, predictor: int) -> bool:
         own = self.columns[predictor]
@@ -272,12 +287,14 @@ class Inspection:
             METRICS[each.metric].loss is t.DEVIANCE for each in tests
         )
         if by_deviance and own.least < own.mean / 20 and has_false_floor(self.survey, predictor, own):
-            return "predicts next to nothing for people who claim as often as the rest"
+            return _FALSE_FLOOR
         if self._shown_to_order(use, predictor) or (
             own.correlation > 0 and not self.survey.spec.data.exposure
         ):
             return None
-        backwards = any(_runs_backwards(scale, _BEYOND_DOUBT) for scale in self._trend(use, predictor))
+        scales = self._trend(use, predictor)
+        # A flat rate orders nothing, and is a fair rival though those who leave early cost the most.
+        backwards = any(scales[-1]) and any(_runs_backwards(scale, _BEYOND_DOUBT) for scale in scales)
         return "scores riskier rows lower" if backwards else None
 
     def _cap(self, use: str, required: list[Criterion], observed: Measurement | None) -> Iterator[Finding]:

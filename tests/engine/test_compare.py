@@ -49,6 +49,16 @@ def test_nobody_is_named_if_the_leader_fails_its_own_requirements():
     assert not any("review is unproven" in sentence for sentence in sentences)
 
 
+def test_a_leader_on_the_total_is_said_to_be_behind_on_the_claims():
+    tests = [{"metric": "total_ratio", "between": [0.5, 1.5]}, {"metric": "mae", "at_most": 1e6}]
+    spec = {"uses": {"cost_estimation": {"require": tests}}}
+    frame = claims().assign(prior=lambda rows: rows["pred"] * 0.75)
+    frame["pred"] = frame["cost"].mean() * (0.99 + frame["pred"].rank(pct=True) / 50)
+    conclusions = compared(frame, first=spec, second=spec).comparison.conclusions
+    assert "candidate is better supported" in conclusions[0]
+    assert conclusions[1].endswith("which is required too, candidate is behind old in this sample.")
+
+
 def test_models_of_one_name_are_told_apart_and_a_tie_names_nobody():
     result = compared(second={"model": {}}, rows="rows.csv")
     assert list(result.comparison.assessments) == ["candidate (one.yaml)", "candidate (two.yaml)"]

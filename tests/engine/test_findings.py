@@ -162,7 +162,8 @@ def against_prior(frame, use, test, output="amount", **spec):
         (lambda chance, gap: (chance * 10).round() - 2, "score", False),
         (lambda chance, gap: chance.mask(gap, 0), "probability", True),
         (lambda chance, gap: chance.mask(gap, 1), "probability", True),
-        (lambda chance, gap: chance.mask(chance.index % 400 == 0, 1), "probability", True),
+        (lambda chance, gap: chance.mask(chance.index % 50 == 0, 1), "probability", True),
+        (lambda chance, gap: chance.mask(chance.index % 1000 == 0, 1), "probability", False),
         (lambda chance, gap: chance.mask(gap, -1), "score", True),
         (lambda chance, gap: (chance * 10).round().mask(gap, -1), "score", True),
     ],
@@ -195,6 +196,19 @@ def test_a_filler_in_a_rate_or_a_floor_near_the_smallest_amounts(prior, broken):
     frame[["cost", "pred"]] = frame[["cost", "pred"]].mul(frame["x"], axis=0)
     found = against_prior(frame, "pricing", {"metric": "deviance"}, data={"exposure": "x"})
     assert found == ["broken-baseline"] * broken
+
+
+def test_a_flat_rate_is_sound_though_full_years_claim_least():
+    frame = claims(8000).assign(x=np.random.default_rng(2).uniform(0.5, 2, 8000).clip(max=1))
+    frame = frame.assign(prior=1100 * frame["x"], cost=frame["cost"] * np.where(frame["x"] < 1, 1.5, 0.8))
+    assert against_prior(frame, "pricing", {"metric": "deviance"}, data={"exposure": "x"}) == []
+
+
+@pytest.mark.parametrize(("times", "raised"), [(1.2, False), (2.5, True), (0.4, True)])
+def test_a_baseline_far_from_the_total_is_an_easy_mark(times, raised):
+    uses = {"cost_estimation": COST | {"screen": [{"metric": "mae", "no_worse_than": "prior"}]}}
+    found = assessed(claims().assign(prior=lambda rows: times * rows["pred"]), uses=uses, baselines=PRIOR)
+    assert any("times what was observed" in each.message for each in found.findings) == raised
 
 
 def test_minus_one_is_a_filler_though_a_catastrophe_lies_in_the_other_rows():
