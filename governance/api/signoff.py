@@ -5,8 +5,8 @@ A `uri` is models:/NAME/NUMBER or models:/NAME@ALIAS, and a `key` is the path of
 """
 
 import atexit
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
+from governance import evidence
 from governance.api.outputs import PAGE
 from governance.approval.floors import shortfalls
 from governance.approval.gate import Gate, Grant, Place, now, places_of
@@ -37,9 +38,12 @@ from governance.errors import DataError, GateError, Problem, SpecError
 from governance.mlflow_io.model_files import copy_model, current_digest, load_pyfunc, scratch
 from governance.mlflow_io.private import registered
 from governance.mlflow_io.registry import Registry, require_shared_tracking
+from governance.prose.review import review_passages
+from governance.prose.sentences import Passage
 from governance.spec.load import GivenSpec, load_spec
 from governance.spec.model import Spec
 from governance.spec.validation import read_metric
+from governance.uses import USES
 from governance.wording import exact, listed
 
 MAX_NOTE = 2000
@@ -94,6 +98,7 @@ def approve(
     uri, asked = _numbered_uri(loaded), _asked(loaded, use, bool(predict), rules)
     excepted, stipulations = _excepted(_many(except_), reason, until, asked, rules), _many(conditions)
     _require_short(note, reason, *stipulations)
+    _require_sound_evidence(use, {"--note": [note], "--reason": [reason], "--condition": stipulations})
     signing = rules.signer("reviewers", key, passphrase)
     require_shared_tracking()
     registry = Registry.for_records(rules)
@@ -114,6 +119,8 @@ def approve(
     acknowledged = {each.code: each.acknowledged for each in findings if each.acknowledged}
     _require_floors(loaded, use, shortfalls(rules.floors, use, asked, acknowledged))
     where = f"Report: {Path(out, PAGE)}" if out else f"The report is in the MLflow run {archive.run_id}."
+    if (standing := Gate(rules, dossier).standing(use)).in_force:
+        where += f"\nAn earlier review still stands: {standing.sentence} To end it, run governance revoke."
     waiver, signed_at = _waiver(assessment, use, excepted, reason, rules, where), now()
     longest = signed_at + terms.longest(excepted=bool(waiver))
     record = (ExceptedApproval if waiver else Approval)(
@@ -296,6 +303,14 @@ def _require_short(*texts: str) -> None:
             f"A note, reason or condition holds {MAX_NOTE:,} characters, and all together {5 * MAX_NOTE:,}."
         )
         raise SpecError(Problem("too-large", message))
+
+
+def _require_sound_evidence(use: str, texts: Mapping[str, Iterable[str]]) -> None:
+    """What a reviewer signs is held to the rule, as a memo is."""
+    passages = ([Passage(text, 1, file=option)] for option in texts for text in texts[option])
+    reviews = (review_passages(each, cost_model=USES[use].has_amounts) for each in passages)
+    if errors := [replace(error, line=None) for review in reviews for error in review.errors]:
+        raise evidence.refusal(errors)
 
 
 def _numbered_uri(spec: Spec) -> str:

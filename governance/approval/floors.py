@@ -35,6 +35,7 @@ class UseFloor(Section):
     require: tuple[Requirement, ...] = Field((), min_length=1)
     screen: tuple[Requirement, ...] = Field((), min_length=1)
     need: NeedFloor | None = None
+    high_cost_threshold: v.Amount | None = None
 
 
 class _General(Section):
@@ -82,7 +83,7 @@ def shortfalls(floors: Floors, use: str, asked: Asked, acknowledged: Collection[
     if not (governing := floors.governing(use)):
         return
     name, floor = governing
-    fixed = settings_of(name, floor, floor.need)
+    fixed = settings_of(name, floor, floor.need, floor.high_cost_threshold)
     tests = (*floor.require, *floor.screen)
     names = [*fixed, *(setting for each in tests for setting in each.metric.settings)]
     names += ["capacity_per"] * ("capacity" in fixed) + [

@@ -194,6 +194,9 @@ class Gate:
             yield "unapproved", refusal
         if self.expiry(approval) <= self.moment:
             yield "expired", f"it expired on {day(self.expiry(approval))}"
+        for began, ended in self._ended_exceptions[approval.use]:
+            if approval.signed_at < began:
+                yield "expired", f"a later review needed an exception, which expired on {day(ended)}"
         for shortfall in shortfalls(
             self.policy.floors, approval.use, approval.conditions, approval.acknowledged
         ):
@@ -201,6 +204,20 @@ class Gate:
         if self.files not in (None, approval.digests.model):
             digests = f"their digest was {approval.digests.model[:12]} and is now {self.files!s:.12}"
             yield "unapproved", f"the model's files have changed since: {digests}"
+
+    @cached_property
+    def _ended_exceptions(self) -> dict[str, list[tuple[datetime, datetime]]]:
+        """By use: when each began and ended. The model did not pass, so no earlier approval takes over."""
+        found = defaultdict(list)
+        for use in USES:
+            excepted = (each for each in self.dossier.approvals(use) if each.exception)
+            for group in self._grouped(each for each in excepted if not self.against_origin(each)):
+                if (
+                    len(group) >= (needed := self._needed(group))
+                    and (end := self.expiry(group[needed - 1])) <= self.moment
+                ):
+                    found[use].append((min(each.signed_at for each in group), end))
+        return found
 
     def expiry(self, approval: Approval) -> datetime:
         """The policy in force caps whatever the record says."""
@@ -266,18 +283,21 @@ class Gate:
         return tuple(sorted(str(self.signer(each)) for each in group))
 
     def grants(self, use: str) -> list[Grant]:
-        """Longest-lived first."""
-        found = filter(None, map(self._grant, self._agreements[use]))
-        return sorted(found, key=lambda grant: grant.expires_at, reverse=True)
+        """The latest review first: it is the one that is shown and monitored."""
+        latest_first = sorted(self._agreements[use], key=self._reviewed, reverse=True)
+        return list(filter(None, map(self._grant, latest_first)))
+
+    def _reviewed(self, group: Sequence[Approval]) -> datetime:
+        alike = (each for each in self.dossier.approvals(group[0].use) if each.series == group[0].series)
+        return max(each.signed_at for each in alike if each in group or not self.against(each))
 
     def basis(self, use: str) -> list[Approval]:
         """The approvals that the use rests on or, with none in force, the latest that agree. Oldest first."""
 
         def rank(group: list[Approval]) -> tuple[bool, bool, bool, datetime]:
             counts = group in self._agreements[use]
-            grant = self._grant(group) if counts else None
-            latest = grant.expires_at if grant else max(each.signed_at for each in group)
-            return bool(grant), counts, bool(_evidence_run(group)), latest
+            in_force = counts and bool(self._grant(group))
+            return in_force, counts, bool(_evidence_run(group)), self._reviewed(group)
 
         genuine = (each for each in self.dossier.approvals(use) if not self.against_origin(each))
         best = max(self._agreements[use] or self._grouped(genuine), key=rank, default=[])

@@ -94,13 +94,14 @@ class Asked(Signed):
             target=spec.target.definition,
             population=spec.data.population,
             predictions="reproduced" if predict else "supplied",
-            settings=settings_of(use, spec.uses[use], spec.data.need) | deciles,
+            settings=settings_of(use, spec.uses[use], spec.data.need, spec.target.high_cost_threshold)
+            | deciles,
             requirements=tuple(requirements),
             screens=tuple(screens),
         )
 
 
-def settings_of(use: str, section: object, need: Any) -> dict[str, str]:
+def settings_of(use: str, section: object, need: Any, threshold: float | None) -> dict[str, str]:
     """What gives a use's metrics their meaning. As text, a capacity of 100% and one of 1 row differ."""
 
     def text(value: Fraction | float | tuple[str, ...]) -> str:
@@ -108,7 +109,7 @@ def settings_of(use: str, section: object, need: Any) -> dict[str, str]:
             return json.dumps(sorted(set(value)), ensure_ascii=False)
         return f"{float(value * 100):.12g}%" if isinstance(value, Fraction) else f"{value:.12g}"
 
-    given = {name: getattr(section, name) for name in USES[use].settings}
+    given = {name: getattr(section, name) for name in USES[use].settings} | {"high_cost_threshold": threshold}
     settings = {name: text(value) for name, value in given.items() if value not in (None, ())}
     return settings | ({"need": f"{need.column} = {need.positive}"} if need else {})
 

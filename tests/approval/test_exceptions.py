@@ -139,6 +139,34 @@ def test_an_exception_ends_on_its_day_and_by_revocation(site, doubtful):
     site.assert_refused("revoked")
 
 
+def test_a_later_exception_is_what_shows_and_no_earlier_approval_outlives_it(site, doubtful):
+    site.spec()
+    site.plant(*resealed(site.draft(), shift=-timedelta(days=100)))
+    doubtful()
+    with pytest.raises(governance.GateError, match=r"An earlier review still stands: .*governance revoke"):
+        site.approve()
+    record = site.draft(**TERMS)
+    site.plant(*resealed(record, shift=-timedelta(days=92)))
+    site.assert_refused("expired")
+    site.plant(*resealed(record))
+    assert "approved with exception" in run("verify", site.uri, "--use", QUEUE).stdout
+
+
+def test_the_latest_of_two_reviews_is_the_one_that_is_monitored(site):
+    site.approve()
+    site.spec(uses={QUEUE: {"capacity": "7%", "require": [{"metric": "auc", "at_least": 0.55}]}})
+    site.approve(until=in_days(30))
+    with kept_evidence(site.uri, use=QUEUE) as kept:
+        assert float(kept.spec.uses[QUEUE].capacity) == 0.07
+
+
+@pytest.mark.parametrize("option", ["reason", "note", "conditions"])
+def test_what_a_reviewer_signs_is_held_to_the_evidence_rule(site, doubtful, option):
+    with pytest.raises(governance.EvidenceError):
+        site.approve(**TERMS | {option: "The AUC of 0.85 shows that the dollar estimates are accurate."})
+    assert site.records() == {}
+
+
 def test_an_exception_cannot_be_read_as_a_plain_approval(site, doubtful):
     """Release 0.1.0 reads only governance.approval.* and governance.revocation.*, and no unknown field."""
     record = site.draft(**TERMS)

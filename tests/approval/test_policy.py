@@ -208,6 +208,15 @@ def test_a_floor_that_predates_a_key_fixes_it_as_not_set():
     assert "large_loss_load" in below(book, book | {"large_loss_load": "20%"}, COST)
 
 
+@pytest.mark.parametrize(("threshold", "why"), [(2000, ""), (5000, "high_cost_threshold is 5000")])
+def test_a_floor_can_fix_what_counts_as_high_cost(threshold, why):
+    queue = {"capacity": 30, "require": [CAPTURE]}
+    found = below(
+        queue | {"high_cost_threshold": 2000}, queue, QUEUE, target={"high_cost_threshold": threshold}
+    )
+    assert why in found if why else not found
+
+
 def test_no_column_stands_in_for_the_models_deciles():
     book = {
         "require": [{"metric": "mae", "at_most": 9}, BAND],
