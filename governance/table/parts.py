@@ -4,6 +4,7 @@ Spark sees only their bytes, so a pass converts no rows, and needs nothing that 
 Every step is a plain function of its input, so Spark can compute again whatever an executor loses.
 """
 
+import gc
 import io
 import math
 import pickle
@@ -173,6 +174,7 @@ class _Task:
         if self.version != version.VERSION:
             message = f"The executors have model-governance {version.VERSION}. Install {self.version} there."
             raise SpecError(Problem("no-spark", message))
+        _freeze_imports(len(sys.modules))
         return reduce(lambda entries, step: pickle.loads(step)(entries), self.steps, batches)
 
     def write(self, batches: _Batches) -> _Batches:
@@ -183,6 +185,12 @@ class _Task:
             yield from _fragments(0, -1 - _partition(), error)
             for _ in batches:  # Spark expects a task to read all its input
                 pass
+
+
+@lru_cache(maxsize=1)
+def _freeze_imports(modules: int) -> None:
+    """Spark collects garbage after each task, and walking the libraries' objects takes longer than a pass."""
+    gc.freeze()
 
 
 @contextmanager
