@@ -106,12 +106,12 @@ class Model:
 
     def as_trained(self, frame: Any, coded: list[str]) -> Any:
         frame = self._as_signed(frame)
+        for name, levels in self._levels(frame, coded).items():
+            frame[name] = self._as_levels(frame[name], levels)
         for name, is_category in zip(frame, self._categorical):
             if not is_category and frame[name].dtype.name in ("object", "str", "string"):
                 with suppress(ValueError, TypeError):  # None, a Decimal, or a flag with gaps
                     frame[name] = frame[name].astype(float)
-        for name, levels in self._levels(frame, coded).items():
-            frame[name] = self._as_levels(frame[name], levels)
         for name in set(_text_inputs(self.estimator)) & set(frame):
             frame[name] = _as_text(frame[name])
         return frame
@@ -159,10 +159,12 @@ class Model:
         import pandas as pd
 
         if _library(self.booster) == "lightgbm" and (trained := self.booster.pandas_categorical):
-            marked = zip(frame, self._categorical)  # an ordered category is not marked, and is not a number
-            names = [name for name, mark in marked if mark or not pd.api.types.is_numeric_dtype(frame[name])]
-            if len(names) > len(trained):  # a column of numbers may be marked in the call to train
-                names = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+            marked = {  # an ordered category is not marked, and is not a number
+                name: bool(mark)
+                for name, mark in zip(frame, self._categorical)
+                if mark or not pd.api.types.is_numeric_dtype(frame[name])
+            }
+            names = _likeliest(frame, marked, trained) if len(marked) > len(trained) else list(marked)
             if len(names) != len(trained):
                 raise UnusableError(
                     f"It was trained with {len(trained)} categorical columns, and these are text or "
@@ -200,6 +202,20 @@ class Model:
                 f"in {math.ceil(100 * new / len(codes))}% of the rows."
             )
         return pd.Categorical.from_codes(known, pd.Index(levels))
+
+
+def _likeliest(frame: Any, marked: dict[str, bool], trained: list[list[Any]]) -> list[str]:
+    """LightGBM keeps categories without their columns, and a marked or object column may be numbers."""
+    levels = [level for each in trained for level in each]
+    keys, texts = set(map(label_key, levels)), {level for level in levels if isinstance(level, str)}
+
+    def likeness(name: str) -> tuple[float, bool, bool]:
+        values = list(frame[name].dropna().unique())
+        known = sum(label_key(value) in keys for value in values) / len(values) if values else 0.5
+        return known, bool(texts.intersection(values)), marked[name]
+
+    chosen = sorted(marked, key=likeness)[-len(trained) :]
+    return [name for name in marked if name in chosen]
 
 
 def label_key(value: object) -> object:

@@ -168,6 +168,18 @@ def test_a_number_held_as_an_object_is_not_taken_for_a_category(given, meant):
     assert load_pyfunc(Path("model"), as_assessed=True).predict(rows) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("marked", ["auto", ["zone"]])
+def test_an_ordered_category_of_digits_is_not_taken_for_a_number(marked):
+    rows = pd.DataFrame({"zone": np.arange(400) % 4, "band": np.resize(["10", "20", "30", None, "20"], 400)})
+    trained = rows.assign(band=pd.Categorical(rows["band"], ["10", "20", "30"], ordered=True))
+    booster = lightgbm.LGBMRegressor(n_estimators=10, n_jobs=1, verbose=-1)
+    booster.fit(trained, 9 * trained["band"].cat.codes + (rows["zone"] == 2), categorical_feature=marked)
+    saved(mlflow.lightgbm, booster)
+    model = load_pyfunc(Path("model"), as_assessed=True)
+    assert model.predict(rows) == pytest.approx(booster.predict(trained))
+    assert model.predict(rows[3:4].assign(band=None)) == pytest.approx(booster.predict(trained[3:4]))
+
+
 def test_a_loaded_booster_takes_numbers_by_name_and_an_array_by_position():
     frame = TRAIN[["driver age", "exposure"]]
     booster = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1).fit(frame, TRAIN["cost"])
