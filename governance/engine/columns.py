@@ -134,16 +134,19 @@ def filler(survey: Survey, predictor: int, own: Profile) -> str | None:
     for value, rows in zip(nines, survey.table.fold(count) if nines else (), strict=True):
         if value in (own.least, own.most) or rows >= max(3, survey.rows / 200):
             return exact(value)
-    found = _Column(survey, predictor, t.PREDICTION, t.CASES, own.least, own.most, own.mean).filled_end()
-    if found or not (survey.spec.data.exposure and survey.spec.predictors[predictor].output == "amount"):
-        return found
+    amounts = _Column(survey, predictor, t.PREDICTION, t.CASES, own.least, own.most, own.mean)
+    if not (survey.spec.data.exposure and survey.spec.predictors[predictor].output == "amount"):
+        return amounts.filled_end()
 
     def span(block: Block) -> Floats:  # gaps are often filled in the rate, before it is multiplied
         rates = t.Rows(block, setting, predictor)[t.RATE]
         return np.array([[-rates.min(), rates.sum()], [rates.max(), 0]])
 
     (lowest, total), (most, _) = survey.table.fold(span, _extremes_and_sums).tolist()
-    return _Column(survey, predictor, t.RATE, t.EXPOSURE, -lowest, most, total / survey.rows).filled_end()
+    if math.isclose(-lowest, most, rel_tol=0.01):  # a flat rate, perhaps rounded to cents
+        return None
+    rates = _Column(survey, predictor, t.RATE, t.EXPOSURE, -lowest, most, total / survey.rows)
+    return amounts.filled_end() or rates.filled_end()
 
 
 def _extremes_and_sums(one: Floats, other: Floats) -> Floats:
@@ -186,12 +189,12 @@ class _Column:
         most, against_rest = self.most, self._against_rest(end)
         unfounded = end.outcome / end.size < most / 5 if output == "amount" else against_rest < 1.25
         apart = most - end.inner > 20 * (end.inner - self.least) > 0
-        # A small pure leaf of a tree is certain too, and moves no figure.
-        certain = output == "probability" and most == 1 and end.inner < 0.9 and end.size > self._whole / 100
+        certain = output == "probability" and most == 1 and end.inner < 0.9
         if (apart and unfounded) or (certain and against_rest < 2):
             return True
         # The greatest amount of a flat rate is shared by every full year of cover.
-        return output != "amount" and against_rest < 1.25 and self._is_out_of_line(most, end)
+        full_years = output == "amount" and end.size > self._whole / 2 and end.inner > 0.9 * most
+        return not full_years and against_rest < 1.25 and self._is_out_of_line(most, end)
 
     def _is_filled_from_below(self, end: _End, *, is_amount: bool) -> bool:
         least, like_rest = self.least, self._against_rest(end) > 0.6

@@ -162,8 +162,7 @@ def against_prior(frame, use, test, output="amount", **spec):
         (lambda chance, gap: (chance * 10).round() - 2, "score", False),
         (lambda chance, gap: chance.mask(gap, 0), "probability", True),
         (lambda chance, gap: chance.mask(gap, 1), "probability", True),
-        (lambda chance, gap: chance.mask(chance.index % 50 == 0, 1), "probability", True),
-        (lambda chance, gap: chance.mask(chance.index % 1000 == 0, 1), "probability", False),
+        (lambda chance, gap: chance.mask(chance.index % 400 == 0, 1), "probability", True),
         (lambda chance, gap: chance.mask(gap, -1), "score", True),
         (lambda chance, gap: (chance * 10).round().mask(gap, -1), "score", True),
     ],
@@ -198,10 +197,17 @@ def test_a_filler_in_a_rate_or_a_floor_near_the_smallest_amounts(prior, broken):
     assert found == ["broken-baseline"] * broken
 
 
-def test_a_flat_rate_is_sound_though_full_years_claim_least():
-    frame = claims(8000).assign(x=np.random.default_rng(2).uniform(0.5, 2, 8000).clip(max=1))
+@pytest.mark.parametrize("longest", [1.1, 2])
+def test_a_flat_rate_is_sound_though_full_years_claim_least(longest):
+    frame = claims(8000).assign(x=np.random.default_rng(2).uniform(0.5, longest, 8000).clip(max=1))
     frame = frame.assign(prior=1100 * frame["x"], cost=frame["cost"] * np.where(frame["x"] < 1, 1.5, 0.8))
     assert against_prior(frame, "pricing", {"metric": "deviance"}, data={"exposure": "x"}) == []
+
+
+@pytest.mark.parametrize(("value", "every"), [(5000, 20), (10_000, 50), (25_000, 100)])
+def test_an_amount_filled_with_a_high_value(value, every):
+    frame = claims(20_000).assign(prior=lambda rows: rows["pred"].mask(rows.index % every == 0, value))
+    assert against_prior(frame, "cost_estimation", {"metric": "mae"}) == ["broken-baseline"]
 
 
 @pytest.mark.parametrize(("times", "raised"), [(1.2, False), (2.5, True), (0.4, True)])
