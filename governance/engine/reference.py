@@ -22,6 +22,7 @@ class Spread:
 
     people: int
     mean_score: float
+    score_variance: float
     scores: Floats
     queue: Floats  # below its edge, then at or above it
     segments: dict[str, Floats]
@@ -51,7 +52,8 @@ def spread(
         person = np.unique(block[blocks.CLUSTER], return_inverse=True)[1] if clustered else None
         predicted = block[blocks.prediction_column(0)]
         rates = predicted / block[blocks.EXPOSURE] if has_rates(spec) else predicted
-        counts: list[Any] = [[[(rates if weights is None else rates * weights).sum()], [0]]]
+        weighted = rates if weights is None else rates * weights
+        counts: list[Any] = [[[weighted.sum()], [np.einsum("i,i", weighted, rates)]]]
         for code, size in zip(codes(block, predicted, rates), sizes, strict=True):
             people = np.bincount(
                 code if person is None else np.unique(person * size + code) % size, None, size
@@ -62,8 +64,11 @@ def spread(
 
     table = sample.table.clustered() if by_person else sample.table
     total, whole, scores, queue, *segments = np.hsplit(table.fold(kernel), np.cumsum([1, *sizes[:-1]]))
-    mean = float(total[0, 0] / whole[0, 0])
-    return Spread(round(whole[1, 0]), mean, scores, queue, dict(zip(columns, segments, strict=True)))
+    mean, square = (total[:, 0] / whole[0, 0]).tolist()
+    variance = max(square - mean * mean, 0)
+    return Spread(
+        round(whole[1, 0]), mean, variance, scores, queue, dict(zip(columns, segments, strict=True))
+    )
 
 
 def reference(

@@ -1,11 +1,12 @@
 """The results under one approval as an outline: for the monitoring page, the file report and the terminal."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 from governance.assessment import SHOWN_CONFIDENCE, Measurement
 from governance.metrics.registry import METRICS
-from governance.monitoring.result import Monitoring, Reading, Shift, Watched, latest, with_outcomes
+from governance.monitoring.result import Monitoring, Reading, Shift, Standing, Watched, latest, with_outcomes
 from governance.report import charts
 from governance.report import outline as o
 from governance.spec.requirement import scale_of
@@ -76,7 +77,11 @@ def _name(test: Watched) -> str:
 
 
 def _worst_first(test: Watched) -> list[Reading]:
-    return sorted(test.readings, key=lambda each: each.trend.threshold - each.trend.z if each.trend else 1e9)
+    def place(each: Reading) -> tuple[int, float]:
+        margin = each.trend.threshold - each.trend.z if each.trend else math.inf
+        return (*get_args(Standing), None).index(each.standing), margin
+
+    return sorted(test.readings, key=place)
 
 
 def _tests(result: Monitoring) -> Iterator[o.Block]:
@@ -85,12 +90,14 @@ def _tests(result: Monitoring) -> Iterator[o.Block]:
         scale, figures = scale_of(test, result.unit), [o.Cell(), o.Cell()]
         for worst in _worst_first(test)[:1]:
             if (value := worst.measured.value) is not None:
-                interval = scale.interval(worst.measured) if worst.trend else "no interval"
+                interval = scale.interval(worst.measured) if worst.standing else "no interval"
                 figures[0] = o.Cell(scale.write(value), interval, "number")
             if trend := worst.trend:
                 span = f"last {trend.batches} batches" if trend.batches > 1 else "this batch"
                 figures[1] = o.Cell(f"{trend.z:.1f} of {trend.threshold:.1f}", span, "number")
                 figures[1] = figures[1] if trend.z > 0 else o.Cell("Within the limit", style="number")
+            elif worst.standing:
+                figures[1] = o.Cell("Withheld", "beyond the limit" * (worst.standing != "inside"), "number")
         notes = ["Screen." * (at >= len(result.requirements))]
         notes += [f"Nearest to an alarm: {each.group}." for each in _worst_first(test)[:1] if each.group]
         status = o.Cell("No alarm yet", style="inconclusive") if test.is_near else _badge(test.status)
@@ -144,7 +151,7 @@ def _over_time(results: Sequence[Monitoring]) -> Iterator[o.Block]:
             for result in results
             if result.outcomes
             for each in result.tests[at].readings
-            if each.trend and each.trend.alarm
+            if each.standing == "alarm"
         ]
         groups = {each.key: each for each in (*(each for _, each in alarms), *_worst_first(test))}
         level = exact(100 * (test.confidence or SHOWN_CONFIDENCE))

@@ -14,6 +14,8 @@ from pydantic_core import to_jsonable_python
 from governance.assessment import Criterion, Finding, Measurement
 
 Status = Literal["alarm", "shifted", "incomplete", "clear"]
+# Of a figure against its limit, the worst first. One look by itself would call a 'near' one missed.
+Standing = Literal["alarm", "near", "outside", "inside"]
 EXIT_CODES: dict[Status, int] = {"alarm": 1, "shifted": 4, "incomplete": 4, "clear": 0}
 
 
@@ -30,6 +32,10 @@ class Trend:
     def alarm(self) -> bool:
         return self.z > self.threshold
 
+    @property
+    def standing(self) -> Standing:
+        return "alarm" if self.alarm else "near" if self.z > 1.96 else "outside" if self.z > 0 else "inside"
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -41,6 +47,11 @@ class Reading:
     at_least: float | None  # the approved limits, or wider where an exception accepted a miss
     at_most: float | None
     trend: Trend | None  # None for a figure with no interval, or where it would give away a withheld one
+    withheld_trend: Standing | None = None  # all that is said of such a trend
+
+    @property
+    def standing(self) -> Standing | None:
+        return self.trend.standing if self.trend else self.withheld_trend
 
     @property
     def key(self) -> str:
@@ -59,16 +70,11 @@ class Watched(Criterion):
 
     @property
     def is_near(self) -> bool:
-        """Whether it raises no alarm, though one look by itself would call it missed."""
-        return self._is_clear_beyond(1.96)
+        return self.status == "clear" and any(each.standing == "near" for each in self.readings)
 
     @property
     def is_outside(self) -> bool:
-        """Whether it raises no alarm, though its value misses the limit."""
-        return self._is_clear_beyond(0)
-
-    def _is_clear_beyond(self, z: float) -> bool:
-        return self.status == "clear" and any(each.trend and each.trend.z > z for each in self.readings)
+        return self.status == "clear" and any(each.standing == "outside" for each in self.readings)
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,13 @@ def compared(
 
 def _doubts(reference: Reference, found: Spread) -> Iterator[str]:
     approved, edges = reference.mean_score, reference.score_edges or (0.0,)
+    span, by_chance = (
+        edges[-1] - edges[0] or abs(edges[0]),
+        3.3 * math.sqrt(found.score_variance / found.people),
+    )
     if found.people < MIN_PEOPLE:
         yield f"This batch has fewer than {MIN_PEOPLE} people, too few to compare with the approval."
-    elif approved is not None and abs(found.mean_score - approved) > max(abs(approved), edges[-1] - edges[0]):
+    elif approved is not None and abs(found.mean_score - approved) > max(abs(approved), span, by_chance):
         yield (
             f"The mean prediction is {found.mean_score:,.4g}, and was {approved:,.4g} at the approval. "
             "Look for fillers or extreme values."

@@ -31,6 +31,7 @@ from governance.spec.model import Spec
 from governance.spec.requirement import Requirement, scale_of
 from governance.table.blocks import Floats, Table
 
+_NO_LIMITS = None, None
 _Series = dict[tuple[int, str], list[Point]]  # by the test's place in the spec, and the group
 
 
@@ -121,7 +122,9 @@ class Watch:
             share, unshown = 1 / len(measured) / max(sum(map(bool, own.values())), 1), set()
             for group, point in own.items():
                 approved, low, high = _at_approval(test, group)
-                run = [*series.get((at, _key(group)), []), point] if point else []
+                run = (
+                    [*series.get((at, _key(group)), []), point] if point and (low, high) != _NO_LIMITS else []
+                )
                 course = trend(run, low, high, look, share) if run else None
                 if course and any(each.withheld for each in run[-course.batches :]):
                     unshown.add(group)
@@ -132,7 +135,10 @@ class Watch:
             if status == "clear" and found and (label := _failed_unwatched(found, readings)):
                 status = "incomplete"
                 reason = f"{_subject(test)} fails in this batch for {label}, which has no figure to follow."
-            shown = tuple(replace(each, trend=None) if each.group in unshown else each for each in readings)
+            shown = tuple(
+                replace(each, trend=None, withheld_trend=each.standing) if each.group in unshown else each
+                for each in readings
+            )
             result: dict[str, Any] = {
                 "test": test.test,
                 "status": status,
@@ -236,7 +242,9 @@ def _at_approval(
     low, high = test.at_least, test.at_most
     groups = {_key(label): each for label, each in test.groups.items()}
     judged = test if group is None else groups.get(_key(group))
-    if judged and judged.verdict == "fail" and (value := judged.measured.value) is not None:
+    if judged and judged.verdict == "fail":
+        if (value := judged.measured.value) is None:  # nobody can tell what was accepted
+            return judged.measured, *_NO_LIMITS
         ends = [end for end in (value, judged.measured.low, judged.measured.high) if end is not None]
         low = min(ends) if low is not None and value < low else low
         high = max(ends) if high is not None and value > high else high
@@ -271,7 +279,8 @@ def _reason(
         if worst.z > 0:
             found += f", {worst.z:.1f} standard errors beyond the limit; an alarm takes {worst.threshold:.1f}"
         if reading.group in unshown:
-            found = f"{span} the figure{where} is the worst, and is withheld"
+            found = f"{span} the figure{where} is {'beyond the limit' if worst.z > 0 else 'the worst'}"
+            found += ", and is withheld"
         if worst.alarm:
             return "alarm", f"{subject} is missed: {found}."
         if is_screen or not lacking:  # a screen asks nothing of groups that are too small to tell
@@ -280,7 +289,8 @@ def _reason(
         return "incomplete", f"{subject} could not be measured: this batch lacks the groups that it compares."
     first = lacking[0]
     where = f" in {len(lacking):,} of {len(readings):,} groups, such as {first.group}" if first.group else ""
-    return "incomplete", f"{subject} could not be measured{where}: {first.measured.reason}."
+    why = first.measured.reason or "the miss that an exception accepted has no published figure"
+    return "incomplete", f"{subject} could not be measured{where}: {why}."
 
 
 def _status(

@@ -193,7 +193,32 @@ def test_a_withheld_figure_is_followed_and_never_published(blur, status):
     assert (results[0].status == "alarm") == (blur == 1)
     north = [each for result in results for each in result.readings if each.group == "north"]
     assert {(each.measured.value, each.trend) for each in north} == {(None, None)}
-    assert not blur or results[-1].reason.endswith("the figure for north is the worst, and is withheld.")
+    assert not blur or results[-1].reason.endswith("for north is beyond the limit, and is withheld.")
+
+
+def test_a_withheld_near_miss_is_named():
+    test = {"metric": "capture", "at_least": 0.27, "per": "region", "except": ["east"]}
+    life = Life(uses=queue(test), approved_on=with_a_seldom_chosen_group(0), data={"segments": ["region"]})
+    result = life.send(with_a_seldom_chosen_group(1, 0.6))
+    assert (result.status, "north is beyond the limit" in result.reasons[-1]) == ("clear", True)
+    shown = render_page(page.document(life.results))
+    assert all(words in shown for words in ("No alarm yet", "Nearest to an alarm: north"))
+
+
+def test_an_accepted_miss_with_a_withheld_figure_raises_no_alarm():
+    test = {"metric": "capture", "at_least": 0.24, "per": "region", "except": ["east"]}
+    life = Life(uses=queue(test), approved_on=with_a_seldom_chosen_group(0, 1), data={"segments": ["region"]})
+    assert life.send(with_a_seldom_chosen_group(1, 1)).status == "incomplete"
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [lambda rows: np.sign(rows["pred"] - 830), lambda rows: np.exp(rows["pred"].clip(0, 4000) / 300)],
+)
+def test_a_mean_that_moves_by_chance_raises_no_doubt(scores):
+    life = Life(uses=queue(AUC), approved_on=claims().assign(pred=scores))
+    batches = (claims(200, seed).assign(pred=scores).drop(columns="cost")[seed:] for seed in range(1, 21))
+    assert not any("mean prediction" in "".join(life.send(each).reasons) for each in batches)
 
 
 @pytest.mark.parametrize(
