@@ -91,7 +91,9 @@ def shortfalls(floors: Floors, use: str, asked: Asked, acknowledged: Collection[
     ]
     for setting in dict.fromkeys(names):
         given, wanted = asked.settings.get(setting, "not set"), fixed.get(setting, "not set")
-        if given != wanted:
+        if setting == "high_cost_threshold" and setting not in asked.settings:
+            yield f"it records no {setting}, and the policy's is {wanted}"
+        elif given != wanted:
             yield f"the spec's {setting} is {given}, and the policy's is {wanted}"
     for least in (each.criterion() for each in floor.require):
         if not implied(least, _strict_enough(least, asked)):

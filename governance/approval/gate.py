@@ -194,9 +194,10 @@ class Gate:
             yield "unapproved", refusal
         if self.expiry(approval) <= self.moment:
             yield "expired", f"it expired on {day(self.expiry(approval))}"
-        for began, ended in self._ended_exceptions[approval.use]:
-            if approval.signed_at < began:
-                yield "expired", f"a later review needed an exception, which expired on {day(ended)}"
+        for later in self._ended_exceptions:
+            overtakes = approval.signed_at < later.signed_at <= self.moment + CLOCK_SLACK
+            if overtakes and later.use == approval.use and later.series != approval.series:
+                yield "expired", f"the review of {day(later.signed_at)} needed an exception, now ended"
         for shortfall in shortfalls(
             self.policy.floors, approval.use, approval.conditions, approval.acknowledged
         ):
@@ -206,18 +207,20 @@ class Gate:
             yield "unapproved", f"the model's files have changed since: {digests}"
 
     @cached_property
-    def _ended_exceptions(self) -> dict[str, list[tuple[datetime, datetime]]]:
-        """By use: when each began and ended. The model did not pass, so no earlier approval takes over."""
-        found = defaultdict(list)
-        for use in USES:
-            excepted = (each for each in self.dossier.approvals(use) if each.exception)
-            for group in self._grouped(each for each in excepted if not self.against_origin(each)):
-                if (
-                    len(group) >= (needed := self._needed(group))
-                    and (end := self.expiry(group[needed - 1])) <= self.moment
-                ):
-                    found[use].append((min(each.signed_at for each in group), end))
-        return found
+    def _ended_exceptions(self) -> list[Approval]:
+        """The model did not pass those reviews, so no earlier approval takes over, whatever ended them."""
+        return [
+            each
+            for use in USES
+            for each in self.dossier.approvals(use)
+            if each.exception
+            and each.model == self.dossier.model
+            and (
+                self.expiry(each) <= self.moment
+                or not self.signer(each)
+                or self.policy.against_exception(each.exception.metrics)
+            )
+        ]
 
     def expiry(self, approval: Approval) -> datetime:
         """The policy in force caps whatever the record says."""
@@ -250,7 +253,6 @@ class Gate:
         if len(group) < self._needed(group):
             return None
         first = group[0]
-        # A reviewer's later approval may be the shorter one, and its conditions hold all the same.
         alike = [each for each in self._counting[first.use] if each.series == first.series]
         reasons = "; ".join(dict.fromkeys(each.exception.reason for each in alike if each.exception))
         return Grant(
@@ -262,7 +264,8 @@ class Gate:
             tuple(name for name in USES if any(name in each.conditions.declared_uses for each in group)),
             max(each.conditions.predictions for each in group),  # 'supplied' unless all reproduced them
             first.exception and first.exception.model_copy(update={"reason": reasons}),
-            tuple(dict.fromkeys(text for each in alike for text in each.stipulations)),
+            # Conditions hold for as long as their own approval does, whatever was signed since.
+            tuple(dict.fromkeys(text for each in self._counting[first.use] for text in each.stipulations)),
             {code: reason for each in group for code, reason in each.acknowledged.items()},
             _evidence_run(group),
             *self._after_alarm(first),

@@ -46,6 +46,7 @@ _OPENING = Pattern("[^ STOP BUT]* $")
 _OWN_OPENING = Pattern("([^ STOP BUT SO BECAUSE COLON] | (?<=THAT) BECAUSE | (?<!NEED) COLON)* $")
 _CLOSING = Pattern("^ [^ STOP BUT SO BECAUSE COMMA AND COLON]*")
 _FIRST_CLAUSE = Pattern("^ [^ COMMA]+ COMMA")
+_TWO_CLAUSES = Pattern("^ [^ COMMA]+ COMMA [^ COMMA]+ $")
 _CONCESSIONS = ("although", "though", "even though", "while", "despite")
 _ROW = Pattern("BAR")
 _STUDY = Pattern("STUDY")
@@ -87,7 +88,8 @@ class Text:
             return 0, len(self.tags)
         opening = _OWN_OPENING if whole_clause else _OPENING
         # 'Although RMSE was not computed, AUC shows...' denies only its first clause.
-        conceded = _length(_FIRST_CLAUSE, self.tags[:start]) if self.tokens[0].text in _CONCESSIONS else 0
+        concedes = self.tokens[0].text in _CONCESSIONS and self.has(_TWO_CLAUSES)
+        conceded = _length(_FIRST_CLAUSE, self.tags[:start]) if concedes else 0
         first = max(start - _length(opening, self.tags[:start]), conceded)
         return first, end + _length(_CLOSING, self.tags[end:])
 

@@ -9,7 +9,7 @@ import governance
 from governance.api.archive import kept_evidence
 from governance.approval.records import APPROVAL, Approval, hash_in, seal, unseal
 from tests import support
-from tests.approval.sites import KEYS, QUEUE, in_days, on, resealed, run, write_key
+from tests.approval.sites import KEYS, PUBLIC, QUEUE, in_days, on, resealed, run, write_key
 
 ALLOWED = {"for": ["inconclusive"], "max_days": 180}
 TERMS = {"except_": "AUC", "reason": "Too few events so far", "until": in_days(90)}
@@ -152,10 +152,22 @@ def test_a_later_exception_is_what_shows_and_no_earlier_approval_outlives_it(sit
     assert "approved with exception" in run("verify", site.uri, "--use", QUEUE).stdout
 
 
-def test_the_latest_of_two_reviews_is_the_one_that_is_monitored(site):
+def test_a_stricter_policy_revives_no_approval_from_before_an_exception(site, doubtful):
+    site.spec()
     site.approve()
+    doubtful()
+    site.approve(key="audit", **TERMS)
+    without_audit = {"reviewers": {"risk": PUBLIC["risk"]}, "exceptions": ALLOWED}
+    for stricter in ({}, without_audit, {"exceptions": ALLOWED | {"max_days": 0, "approvals_needed": 2}}):
+        site.policy(**stricter)
+        with pytest.raises(governance.GateError):
+            governance.verify(site.uri, use=QUEUE)
+
+
+def test_the_latest_of_two_reviews_is_the_one_that_is_monitored(site):
+    site.approve(conditions="Adults only")
     site.spec(uses={QUEUE: {"capacity": "7%", "require": [{"metric": "auc", "at_least": 0.55}]}})
-    site.approve(until=in_days(30))
+    assert site.approve(until=in_days(30)).approved[0].conditions == ("Adults only",)
     with kept_evidence(site.uri, use=QUEUE) as kept:
         assert float(kept.spec.uses[QUEUE].capacity) == 0.07
 
