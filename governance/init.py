@@ -26,6 +26,7 @@ from governance.wording import Names, listed, loose, suggestion
 
 _MOST_GROUPS = 30
 _PERSON = re.compile(r"\b(id|name|member|patient|person|claimant|customer|insured|policy|mrn|ssn)s?(id)?\b")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[.-]")
 _SIGNS = {">=": "at_least", "<=": "at_most"}
 _REQUIREMENT = re.compile(rf"\s*(.+?)[\s:]*({'|'.join([*TESTS, *_SIGNS])})[\s:]*(\S.*)")
 
@@ -89,13 +90,21 @@ class Column:
 
     def labels(self, people: Sequence[Column]) -> list[Any]:
         """Its values, unless one has too few rows, or too few values in a column that names people."""
-        labels = self.cells if is_text(self.values.type) and is_text(self.cells.type) else self.values
+        labels, present = self.values, pc.invert(self.values.is_null(nan_is_null=True))
+        if is_text(self.cells.type):  # a contract sees a segment's $500, or its lone space, as written
+            written = pc.invert(pc.is_in(self.cells, pa.array(["", *MISSING_MARKS], self.cells.type)))
+            plain = pc.match_substring_regex(
+                self.cells.filter(written), r"(?i)^(-?[0-9]+(\.[0-9]+)?|true|false)$"
+            )
+            if is_text(self.values.type) or not pc.all(plain).as_py():
+                labels, present = self.cells, pc.and_(pc.or_(present, written), self.cells.is_valid())
         table = pa.table(
             [labels, *(as_text(each.cells) for each in people)], names=list(map(str, range(len(people) + 1)))
         )
-        table = table.filter(pc.invert(self.values.is_null(nan_is_null=True)))
-        counts = table.group_by("0").aggregate(
-            [("0", "count"), *((name, "count_distinct") for name in table.column_names[1:])]
+        counts = (
+            table.filter(present)
+            .group_by("0")
+            .aggregate([("0", "count"), *((name, "count_distinct") for name in table.column_names[1:])])
         )
         sizes = counts.drop_columns("0").columns
         return (
@@ -304,13 +313,14 @@ def _contract(profile: Profile, answers: Answers) -> str:
     ]
     segments = [profile.column(name).name for name in answers.segments]
     # Until the user says who the people are, any column that is named like them may be.
-    people = [each for each in profile.columns if _PERSON.search(loose(each.name))]
+    people = [each for each in profile.columns if _PERSON.search(loose(_HUMP.sub(" ", each.name)))]
     people = [profile.column(answers.cluster)] if answers.cluster else people
     columns: dict[str, dict[str, object]] = {}
     for each in map(profile.column, filter(None, chosen)) if answers.target else profile.columns:
         rules = columns[each.name] = {"nullable": each.has_missing}
         if identity and each is profile.column(identity):
-            rules["unique"] = True
+            if each.distinct == len(each.values):  # 100.1 and 100.10 are two ids, and to pandera one number
+                rules["unique"] = True
         elif each.name in segments:
             if each.has_groups and (labels := each.labels(people)):
                 rules["isin"] = labels

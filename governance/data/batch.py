@@ -14,9 +14,9 @@ from governance.data import schema
 from governance.data.digest import ID
 from governance.data.faults import EXAMPLES, Example, Fault, Largest, Mask, Rows, added
 from governance.data.labels import MAX_QUEUES, MAX_SPELLINGS, Groups, Spellings, class_of, is_blank
-from governance.data.numbers import Cause, Raw
+from governance.data.numbers import Cause, Raw, Style, retyped
 from governance.data.plan import NUMBER_KINDS, Plan, Role
-from governance.data.text import NO_NAME, TEXT, as_text, buffers, lengths
+from governance.data.text import NO_NAME, TEXT, as_text, buffers, is_number, lengths
 from governance.table.blocks import OUTCOME, QUEUE, WEIGHT, prediction_column
 from governance.table.memory import each
 from governance.wording import exact
@@ -130,10 +130,23 @@ class Batch:
             return np.asarray(np.isfinite(found), np.int8)
         if isinstance(found, Spellings):
             sizes = [0 if is_blank(text) else min(len(text.encode()), _LONGEST) for text in found.texts]
-            return found.each(sizes, np.int16)
+            return np.where(role.kind == "queue" and self._is_gap(role), 0, found.each(sizes, np.int16))
         if role.kind == "cluster":  # or everyone with no member number would be one person
-            return np.where(pc.is_in(found, pa.array(NO_NAME, TEXT)), 0, lengths(found))
+            return np.where(
+                np.asarray(pc.is_in(found, pa.array(NO_NAME, TEXT))) | self._is_gap(role), 0, lengths(found)
+            )
         return lengths(found) if isinstance(found, pa.Array) else found
+
+    def _is_gap(self, role: Role) -> Mask | np.bool_:
+        """NA is R's gap, and no name, among numbers or where it alone is not quoted."""
+        if role.at not in self.raw.untyped:
+            return np.False_
+        cells = as_text(self.raw.columns[role.at])
+        if not (marked := np.asarray(pc.equal(cells, "NA"))).any():
+            return np.False_
+        if role.at in self.raw.quoted:
+            return np.asarray(marked & ~self.raw.quoted[role.at])
+        return np.asarray(marked & is_number(retyped(cells, Style(), keep_codes=False).type))
 
     def _faults(self, role: Role, rule: str, failed: Mask) -> dict[tuple[str, str], Fault]:
         cells = self.raw.columns[role.at]

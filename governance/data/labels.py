@@ -44,6 +44,7 @@ _MORE_DATES = [
 ]
 _MORE_DATES += ["%m/%y", "%Y-%b", "%Y %b", "%Y%b", "%Y %B", "%d %b %y", "%d-%m-%y"]
 _SHORT_QUARTER = re.compile(r"(?:([qh][1-4])|([1-4][qh]))[ /'-]?(?:fy)?([0-9]{4}|[0-9]{2})")
+_TIME_OF_DAY = re.compile(r"[ :][0-9]{1,2}:[0-9]{2}.*")
 _QUARTER = re.compile(r"([qh][1-4])[ /-]?([0-9]{4})")
 _CLASSES = dict.fromkeys(["true", "yes", "y"], "1") | dict.fromkeys(["false", "no", "n"], "0")
 _NO_CLASS = {"", "-", "?", "unknown", *map(str.casefold, MISSING_MARKS)}
@@ -108,7 +109,7 @@ class Groups:
         """The labels in the order that readers and the engine get."""
         labels = [label for label in self.labels if label != MISSING_GROUP]
         if not _by_date(labels, (*_DAYS, *_OTHER_DATES)):
-            labels = _by_date(labels, _MORE_DATES) or _by_quarter(labels) or labels
+            labels = _by_date(labels, _MORE_DATES) or _by_quarter(labels) or _by_day(labels) or labels
         return (*labels, *self.labels[len(labels) :])
 
     @property
@@ -146,6 +147,19 @@ def queues(counts: Counter[str]) -> Groups:
     codes = {place: code for code, place in enumerate(sorted(set(places.values())))}
     labels = (_BETWEEN.join(groups[at].labels[code] for at, code in enumerate(place)) for place in codes)
     return Groups(tuple(labels), {text: codes[place] for text, place in places.items()}, 0)
+
+
+def as_labelled(text: str, labels: Collection[str]) -> str:
+    """The label of the group that a spec names, which it may spell as the data does."""
+    if text in labels:
+        return text
+    own = _label(text)
+    meant = {
+        own.casefold(),
+        *(day.date().isoformat() for form in _DAYS for day in _dates([own], form).values()),
+    }
+    found = [label for label in labels if label.casefold() in meant]
+    return found[0] if len(found) == 1 else text
 
 
 def is_blank(text: str) -> bool:
@@ -203,6 +217,13 @@ def _by_date(labels: Collection[str], forms: Sequence[str]) -> list[str]:
     """In time order under the first form that fits them all; empty if none does."""
     dates = next(filter(None, (_dates(labels, form) for form in forms)), {})
     return sorted(dates, key=lambda label: (dates[label], label))
+
+
+def _by_day(labels: Sequence[str]) -> list[str]:
+    """Of dates with a time of day. Those of one day keep their order."""
+    days = {label: _TIME_OF_DAY.sub("", label) for label in labels}
+    places = {day: at for at, day in enumerate(_by_date(set(days.values()), (*_DAYS, *_OTHER_DATES)))}
+    return sorted(labels, key=lambda label: places[days[label]]) if places else []
 
 
 def _by_quarter(labels: Collection[str]) -> list[str]:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 TEXT = pa.large_string()
 # What programs write for a missing value. The dots are those of SAS and Stata.
 DOTS = frozenset([".", "._", *(f".{letter}" for letter in ascii_letters)])
-NO_NAME = DOTS | {"#N/A", "<NA>", "NaT", "NULL", "null", r"\N"}  # unlike NA, which may be a region
-MISSING_MARKS = NO_NAME | {"NA", "N/A", "n/a", "NaN", "nan"}
+NO_NAME = DOTS | {"#N/A", "<NA>", "NaT", "NULL", "null", r"\N", "N/A", "n/a", "NaN", "nan"}
+MISSING_MARKS = NO_NAME | {"NA"}  # which may also be a region
 _EXACT_WHOLE = 2**53
 
 

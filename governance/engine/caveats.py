@@ -74,7 +74,7 @@ def _with_share(label: str, split: Split) -> str:
     grouping = split.grouping
     if label == SMALL_GROUPS:
         return label
-    if label not in grouping.labels:
+    if (label := grouping.label_of(label)) not in grouping.labels:
         return f"'{label}' (no such group is in this data)"
     code = grouping.labels.index(label)
     if grouping.readable[code] or len(grouping.members[grouping.pool[code]]) > 1:

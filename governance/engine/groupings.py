@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from governance.assessment import MIN_ROWS, SMALL_GROUPS
+from governance.data.labels import as_labelled
 from governance.engine import privacy
 from governance.engine.measuring import Survey
 from governance.metrics import terms as t
@@ -44,6 +45,9 @@ class Grouping:
     @property
     def is_merged(self) -> bool:
         return self.pools < len(self.labels)
+
+    def label_of(self, given: str) -> str:
+        return as_labelled(given, self.labels)
 
     def pool_codes(self, block: Block) -> NDArray[Any]:
         return self.pool.astype(np.int16)[self.codes(block)] if self.is_merged else self.codes(block)

@@ -74,7 +74,7 @@ class Split:
 
     def code_of(self, label: str) -> int:
         grouping = self.grouping
-        if label not in grouping.labels:
+        if (label := grouping.label_of(label)) not in grouping.labels:
             known = [each for each, named in zip(grouping.labels, grouping.named, strict=True) if named]
             message = (
                 f"relative_to names '{label}', which is no group of "

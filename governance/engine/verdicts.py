@@ -247,8 +247,8 @@ def _failed_on_counts(test: Test, judged: Judgement) -> Judgement:
 
 
 def _tested(criterion: Criterion, split: Split) -> list[int]:
-    apart = {*criterion.excepted, criterion.relative_to}
     grouping = split.grouping
+    apart = {grouping.label_of(each) for each in (*criterion.excepted, criterion.relative_to) if each}
     if SMALL_GROUPS in apart:  # their own labels may not be shown
         apart |= {label for label, small in zip(grouping.labels, grouping.readable, strict=True) if small}
     return [code for code, label in enumerate(grouping.labels) if label not in apart]

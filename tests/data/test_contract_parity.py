@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from governance.data.schema import load_pandera
-from tests.data.support import refusals
+from tests.data.support import load, refusals
 
 DAYS = ["2026-01-05", "2026-03-29", "2026-07-01", "2026-07-01"]
 FIRST, SECOND, LAST, OTHER = *map(date.fromisoformat, DAYS[:3]), date(2025, 1, 1)
@@ -337,3 +337,40 @@ def test_great_expectations(suite_case, form):
         {at for at, passed in suite_case.items() if not passed},
     )
     assert [(*EXPECTATIONS[at], at in failed) for at in sorted(ours ^ failed)] == []
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet"])
+@pytest.mark.parametrize(
+    ("cells", "rules", "holds"),
+    [
+        (
+            pd.Categorical(["low", "high"], ["low", "mid", "high"], True),
+            {"less_than_or_equal_to": "mid"},
+            False,
+        ),
+        (
+            pd.Categorical(["low", "mid"], ["low", "mid", "high"], True),
+            {"less_than_or_equal_to": "high"},
+            True,
+        ),
+        (pd.period_range("2025-01", periods=2, freq="M"), {"dtype": "period[M]"}, True),
+        (["2025-01-01", "9999-12-31"], {"dtype": "date", "coerce": True}, True),
+    ],
+)
+def test_pandas_own_types(cells, rules, holds, form):
+    Path("c.yaml").write_text(yaml.safe_dump({"schema_type": "dataframe", "columns": {"x": rules}}))
+    table, spec = (
+        saved(TABLE[:2][["cost", "pred"]].assign(x=cells), form),
+        {"data": {"contracts": ["c.yaml"]}},
+    )
+    assert load(table, **spec).rows == 2 if holds else "less_than" in refusals(table, **spec)[0].message
+
+
+def test_a_pattern_sees_whole_numbers_with_gaps_as_whole():
+    forbidden = {
+        "type": "expect_column_values_to_not_match_regex",
+        "kwargs": {"column": "x", "regex": "^9+$"},
+    }
+    Path("c.json").write_text(json.dumps({"name": "c", "expectations": [forbidden]}))
+    table = TABLE[["cost", "pred"]].assign(x=pd.array([99999, 1, 2, None], "Int64"))
+    assert "not_match_regex" in refusals(table, data={"contracts": ["c.json"]})[0].message

@@ -1,16 +1,20 @@
 """Tables as reporting tools and warehouses export them."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 
 from governance import DataError, SpecError, check
 from governance.spec.load import load_spec
-from tests.data.support import load, refusal, values
+from tests.data.support import labels, load, refusal, values
 from tests.support import QUEUE, claims, governance, write_spec
 
 
@@ -96,3 +100,59 @@ def test_a_period_in_parquet_has_the_frames_labels(index):
     fresh = json.loads(governance("check", spec, "--no-tracking", "--format", "json").stdout)
     assert list(fresh["uses"]["review_queue"]["segments"]["month"]) == ["2026-01", "2026-02", "2026-03"]
     assert fresh["digests"] == check(spec, tracking=False).to_dict()["digests"] == expected["digests"]
+
+
+@pytest.mark.parametrize("rows", range(40, 46))
+def test_a_sas_transport_file_keeps_its_last_rows(rows):
+    frame = claims(rows)[["cost", "pred"]].assign(state=["District of Columbia", *["TX"] * (rows - 1)])
+    pyreadstat.write_xport(frame, "t.xpt", file_format_version=5)
+    assert values(load(Path("t.xpt"))) == pytest.approx(frame["cost"].tolist())
+
+
+def test_stata_labels_matter_only_where_labels_are_wanted():
+    frame = pd.DataFrame({"cost": [0, 5], "pred": [1, 2], "unused": [1, 2], "region": [1, 2]})
+    named = {"cost": {0: "No claim"}, "unused": {1: "Other", 2: "Other"}, "region": {1: "east", 2: "west"}}
+    pyreadstat.write_dta(frame, "t.dta", variable_value_labels=named)
+    sample = load(Path("t.dta"), data={"segments": ["region"]})
+    assert (values(sample), labels(sample)) == ([0, 5], ["east", "west"])
+
+
+def test_sparks_timestamps_reach_the_year_9999():
+    table = pa.table({"cost": [1], "pred": [1], "region": [datetime(9999, 12, 31)]})
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert labels(load(Path("t.parquet"), data={"segments": ["region"]})) == ["9999-12-31"]
+
+
+def test_consecutive_ids_in_a_parquet_files_index():
+    pd.DataFrame({"cost": [1, 2], "pred": 1}, pd.RangeIndex(7, 9, name="id")).to_parquet("t.parquet")
+    assert load(Path("t.parquet"), data={"id": "id"}).ids.to_pylist() == ["7", "8"]
+
+
+def test_rows_in_two_encodings_are_refused():
+    row = "Zürich,1,1\n"
+    assert "Windows-1252" in refusal(f"region,cost,pred\n{row}".encode() + row.encode("cp1252")).message
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_gap"),
+    [
+        (["1", "2", "NA"], True),
+        (['"EU"', '"APAC"', "NA"], True),
+        (["EU", "APAC", "NaN"], True),
+        (["EU", '"Asia, Pacific"', "NA"], False),
+        (['"EU"', '"APAC"', '"NA"'], False),
+    ],
+)
+@pytest.mark.parametrize(
+    "spec", [{"data": {"cluster": "site"}}, {"uses": {"review_queue": QUEUE | {"capacity_per": ["site"]}}}]
+)
+def test_a_gap_that_r_wrote_is_no_queue_and_no_person(cells, is_gap, spec):
+    text = "site,cost,pred\n" + "".join(f"{cell},{cost},1\n" for cell in cells for cost in (0, 5000))
+    assert refusal(text, **spec).code == "missing-value" if is_gap else load(text, **spec).rows == 6
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y 12:00:00 AM", "%d%b%Y:00:00:00", "%d.%m.%Y 00:00"])
+def test_dates_with_a_time_of_day_are_in_order(form):
+    days = pd.to_datetime(["2024-10-31", "2025-01-31", "2025-02-28"]).strftime(form)
+    sample = load(pd.DataFrame({"region": days, "cost": 1, "pred": 1}), data={"segments": ["region"]})
+    assert list(sample.groups["region"]) == list(days)

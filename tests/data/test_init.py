@@ -176,3 +176,21 @@ def test_on_a_terminal_it_asks():
     os.close(ours)
     queue = load_spec("spec.yaml").intended_use.review_queue
     assert [(each.metric.name, each.limits) for each in queue.require] == [("auc", (0.6, None))]
+
+
+@pytest.mark.parametrize(
+    "cells", [["$500", "$1,000"], ["10%", "20%"], ["0,5", "1,5"], ["a", " "], ["1", "2"]]
+)
+def test_a_drafted_contract_holds_on_its_own_table(cells):
+    ids = [f"{100 + at // 12}.{at % 12 + 1}" for at in range(400)]
+    claims(400).assign(region=cells * 200, id=ids).to_csv("claims.csv", index=False, sep=";")
+    init("--out", "a.yaml", "--id", "id", *FLAGS, *COST)
+    assert "isin" in Path("a.pandera.yaml").read_text() or " " in cells
+    assert check("a.yaml", tracking=False).assessment.rows == 400
+
+
+def test_a_column_of_people_is_known_in_camel_case():
+    frame = claims(400)[["cost", "pred"]].assign(region=["HIV"] * 30 + ["none"] * 370)
+    frame.assign(PatientName=[0] * 30 + list(range(1, 371))).to_csv("claims.csv", index=False)
+    init("--out", "a.yaml", *FLAGS, *COST)
+    assert "HIV" not in Path("a.pandera.yaml").read_text()

@@ -415,3 +415,15 @@ def test_nor_is_one_whose_figures_are_withheld_for_its_lack_of_claims():
 def test_a_mark_for_a_missing_label_is_no_second_group(mark, verdict):
     frame = zones(count=2).assign(zone=lambda rows: np.resize(["coast", mark], len(rows)))
     assert cost_use(frame, [BY_ZONE | {"between": [0.8, 1.2]}]).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "names", [("1.0", "2.0", "3.0"), ("31/01/2025", "28/02/2025", "31/03/2025"), ("TRUE", "FALSE", "Unknown")]
+)
+def test_a_group_may_be_named_as_the_data_spells_it(names):
+    frame = zones(9000, 3, z0=0.6).replace({"zone": dict(zip(("z0", "z1", "z2"), names, strict=True))})
+    wide = BY_ZONE | {"between": [0.8, 1.2]}
+    excepted, relative = cost_use(
+        frame, [wide | {"except": [names[0]]}, wide | {"relative_to": names[1]}]
+    ).requirements[:2]
+    assert (excepted.verdict, relative.verdict, len(relative.groups)) == ("pass", "fail", 2)

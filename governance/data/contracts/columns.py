@@ -73,6 +73,8 @@ class Demand:
 
 def typed(raw: Raw, at: int, demand: Demand, name: str, file: ContractFile) -> pa.Array:
     """The column with the kind of value that is asked for, if it holds that kind."""
+    if demand.on_order and getattr(raw.columns[at].type, "ordered", False):  # low is below high
+        return raw.columns[at]
     column = decoded(raw.columns[at])
     kind, untyped = demand.kind(column), at in raw.untyped
     if pa.types.is_decimal(column.type) and demand.declared in ("decimal", "object"):

@@ -326,15 +326,19 @@ def _as_declared(values: Any, found: str, dtype: Any, *, coerce: bool, untyped: 
         # pandas stores whole numbers with gaps as floats, and in a text file 2.0 is 2.
         free |= (wanted, found) == ("whole", "number") and (untyped or values.hasnans)
         free |= not values.count() or (untyped and wanted.startswith("timedelta"))
+        free |= wanted.startswith("period") and found == "text"
     if not (free or coerce) or (
         found == "text" and wanted in ("whole", "number", "date", "flag") and values.count()
     ):
         return values
     with suppress(Exception), warnings.catch_warnings(action="ignore"):  # pandera raises many kinds
-        coerced = dtype.coerce(values)
+        # pandera's own way to a date takes nanoseconds, which do not reach 9999-12-31.
+        coerced = values.dt.date if (str(dtype), values.dtype.kind) == ("date", "M") else dtype.coerce(values)
         same = coerced == values if wanted in ("whole", "flag") else coerced.notna()
         if str(dtype) == "date":
             same = (moments := pd.to_datetime(values)) == moments.dt.normalize()
+        elif wanted.startswith("period") and not coerce:
+            same = coerced.astype(str) == values
         if same.fillna(False).where(values.notna(), coerced.isna()).all():
             return coerced
     return values

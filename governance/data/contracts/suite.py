@@ -96,7 +96,7 @@ class Suite(Contract):
         columns = dict.fromkeys(bound.names, pd.Series(np.zeros(len(raw), bool)))  # only named, if not read
         for name, at in bound.columns.items():
             found = typed(raw, at, demands[name], name, self.file)
-            values = series(found, nullable=demands[name].declared == "whole")
+            values = series(found, nullable=demands[name].declared == "whole" or demands[name].on_text)
             columns[name] = _as_named(values, family(found.type), types[name], untyped=at in raw.untyped)
         frame = pd.DataFrame(columns, copy=False)
         return self.validate(frame, lambda sources: sources.add_pandas("data"), rows, chosen)

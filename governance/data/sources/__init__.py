@@ -21,7 +21,7 @@ from governance.files import as_utf8
 
 _READERS: dict[bytes, Callable[[Path], Source]] = {
     rb"ARROW1": columnar.read_feather,
-    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": columnar.read_stata,
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": columnar.Stata,
     rb"\x00{12}\xc2\xea\x81\x60": lambda path: columnar.read_sas(path, "sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": lambda path: columnar.read_sas(path, "xport"),
 }
@@ -59,11 +59,13 @@ def _open_file(path: Path, wanted: Collection[str], sheet: str | None) -> Source
         from governance.data.sources.workbook import Workbook
 
         return Workbook(path, wanted, sheet)
-    content = as_utf8(_unpacked(path) if start.startswith(b"\x1f\x8b") else _whole(path))
+    content = as_utf8(saved := _unpacked(path) if start.startswith(b"\x1f\x8b") else _whole(path))
     if content is None or content[:100].count(0) > 25:  # as in UTF-16 with no byte order mark
         raise unreadable(
             "This is not a table in any format that can be read. Save it as UTF-8 CSV.", str(path)
         )
+    if len(content) > len(saved) and re.search(rb"\xc3[\x80-\xbf]", saved):  # one name would become two
+        raise unreadable("Some rows are UTF-8 and some are Windows-1252. Save them all as UTF-8.", str(path))
     if re.match(rb'\s*\{\s*"', content):
         return columnar.read_json_lines(content, str(path))
     if re.match(rb'\s*\[\s*\{\s*"', content):

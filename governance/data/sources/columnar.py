@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet, Delta, Feather, JSON Lines, Stata, SAS, and frames in memory."""
 
 import json
+import math
 import os
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -39,8 +40,9 @@ class Dataset(Source):
             message = f"This table is over the limit of {MAX_ROWS_IN_MEMORY:,} rows. Use --engine spark."
             raise too_large(message, file)
         self.dataset, self.file, self.form, self.keys = dataset, file, form, keys
-        names = (*dataset.schema.names, *keys)
-        self.header = Header(file, names, untyped=frozenset(range(len(dataset.schema), len(names))))
+        self.ranges = _range_index(dataset)
+        names = (*dataset.schema.names, *self.ranges, *keys)
+        self.header = Header(file, names, untyped=frozenset(range(len(names) - len(keys), len(names))))
 
     def read(self, positions: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
         columns = []
@@ -51,6 +53,8 @@ class Dataset(Source):
         return columns
 
     def _column(self, name: str) -> pa.Array:
+        if name in self.ranges:
+            return pa.array(self.ranges[name], pa.int64())
         if name not in self.keys:
             table = self.dataset.to_table([name])
             if _is_pandas_own(table.field(0)) and table.schema.pandas_metadata:
@@ -60,6 +64,20 @@ class Dataset(Source):
             return contiguous(table.column(0))
         sizes = [part.count_rows() for part in self.dataset.get_fragments()]
         return pa.array(self.keys[name], TEXT).take(np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
+
+
+def _range_index(dataset: Any) -> dict[str, range]:
+    """pandas stores a named index of consecutive numbers only in a file's metadata."""
+    stored = (
+        (dataset.schema.pandas_metadata or {}).get("index_columns", ()) if len(dataset.files) == 1 else ()
+    )
+    named = (
+        each
+        for each in stored
+        if isinstance(each, dict) and each["name"] not in (None, *dataset.schema.names)
+    )
+    found = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in named}
+    return {name: each for name, each in found.items() if len(each) == dataset.count_rows()}
 
 
 def _is_pandas_own(field: pa.Field) -> bool:
@@ -81,11 +99,13 @@ def read_parquet(path: Path) -> Source:
             message = f"A folder is read as Parquet, and {file.name} is not that. Give Parquet, or one file."
             raise unreadable(message, str(path))
     with _explained("Parquet", str(path)):
-        dataset = pyarrow.dataset.dataset(list(map(str, files)), format="parquet")
+        # Spark's timestamps would be read as nanoseconds, in which 9999-12-31 wraps round to 1816.
+        form = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+        dataset = pyarrow.dataset.dataset(list(map(str, files)), format=form)
         if len(files) > 1:  # or the first file's types would be forced on the rest
             schemas = [part.physical_schema for part in dataset.get_fragments()]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
-            dataset = pyarrow.dataset.dataset(dataset.files, schema, format="parquet")
+            dataset = pyarrow.dataset.dataset(dataset.files, schema, format=form)
         named = [_folder_keys(file.relative_to(path) if path.is_dir() else file) for file in files]
         own = Names(dataset.schema.names)
         keys = {
@@ -158,11 +178,28 @@ def read_json_lines(content: bytes, file: str) -> Source:
     return ArrowTable(table, file, dates)
 
 
-def read_stata(path: Path) -> Source:
-    import pandas as pd
+class Stata(Source):
+    """A value with a label is read as that label, unless its column is wanted for its numbers."""
 
-    with _explained("Stata", str(path)):
-        return PandasFrame(pd.read_stata(path, compression=None).replace("", np.nan), str(path))
+    def __init__(self, path: Path) -> None:
+        import pandas as pd
+
+        self.path = path
+        with _explained("Stata", str(path)), pd.read_stata(path, iterator=True, compression=None) as reader:
+            self.header = Header(str(path), tuple(reader.variable_labels()))
+
+    def read(self, positions: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
+        import pandas as pd
+
+        found: dict[int, pa.Array] = {}
+        for plain in {at in numbers for at in positions}:
+            names = {at: self.header.names[at] for at in positions if (at in numbers) == plain}
+            with _explained("Stata", str(self.path)):
+                frame = pd.read_stata(
+                    self.path, columns=list(names.values()), convert_categoricals=not plain, compression=None
+                ).replace("", np.nan)
+            found |= {at: from_pandas(frame[name], numbers=plain) for at, name in names.items()}
+        return [found[at] for at in positions]
 
 
 def read_sas(path: Path, form: Literal["sas7bdat", "xport"]) -> Source:
@@ -174,7 +211,12 @@ def read_sas(path: Path, form: Literal["sas7bdat", "xport"]) -> Source:
                 "This SAS transport file is of version 8. Save it as version 5, or as CSV.", str(path)
             )
         encoding = "infer" if form == "sas7bdat" else None  # a transport file does not name its own
-        frame = pd.read_sas(path, format=form, encoding=encoding, compression=None)
+        reader: Any = pd.read_sas(path, format=form, encoding=encoding, compression=None, iterator=True)
+        with reader:
+            if form == "xport":  # pandas takes blanks within the last rows for padding, and drops rows
+                filled = len(path.read_bytes().rstrip(b" ")) - reader.record_start
+                reader.nobs = math.ceil(filled / reader.record_length)
+            frame = reader.read()
         return PandasFrame(frame.replace({_TRANSPORT_ZERO: 0.0, b"": np.nan}), str(path))
 
 

@@ -91,10 +91,12 @@ class Delimited(LaidOut):
         if not self.quoted:
             return None
         marks = pc.is_in(column, pa.array(MISSING_MARKS, TEXT))
-        if not any(
-            f'"{mark}"'.encode() in self.content for mark in column.filter(marks).unique().to_pylist()
-        ):
+        if not (present := column.filter(marks).unique().to_pylist()):
             return None
+        if not any(f'"{mark}"'.encode() in self.content for mark in present):
+            others = column.filter(pc.invert(marks))[:20].to_pylist()
+            quotes_all = all(f'"{each}"'.encode() in self.content for each in others)
+            return np.zeros(len(column), bool) if quotes_all else None
         [again] = self._filled([position], bare=MISSING_MARKS)
         return np.asarray(pc.and_(marks, again.is_valid()))
 
