@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from governance.assessment import Assessment, Comparison, ModelRecord, Remark
 from governance.errors import GovernanceError, Problem, SpecError, as_problems, is_uri
 from governance.evidence import refusal
+from governance.mlflow_io.connection import without_credentials
 from governance.prose.review import review_spec
 from governance.spec.document import Location
 from governance.spec.model import Spec
@@ -78,7 +79,8 @@ def assess(spec: Spec, intake: Intake, progress: Progress = silent) -> Assessed:
     numbers = {name: spec.predictor_number(name) for name in spec.baselines}
 
     def marked(record: ModelRecord, number: int) -> ModelRecord:
-        return replace(record, predictions="reproduced" if number in ready.predicted else "supplied")
+        shown = replace(record, uri=record.uri and without_credentials(record.uri))
+        return replace(shown, predictions="reproduced" if number in ready.predicted else "supplied")
 
     assessment = replace(
         found,
@@ -225,8 +227,6 @@ def _naming(uris: dict[str, str]) -> Iterator[None]:
     try:
         yield
     except GovernanceError as error:
-        from governance.mlflow_io.connection import without_credentials
-
         if not any(each.file in uris for each in error.problems):
             raise
         problems = [

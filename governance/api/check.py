@@ -217,6 +217,8 @@ class Job:
             yield
             return
         require_local(self.rows)
+        if not self.rows.name:
+            raise SpecError(Problem("bad-call", "--rows needs the name of a file."))
         taken = [folder / name for folder in folders if folder for name in ("", RESULT, PAGE)]
         if str(self.rows.resolve()).casefold() in {str(path.resolve()).casefold() for path in taken}:
             message = "The result would overwrite the rows. Choose another name."

@@ -32,6 +32,7 @@ def evaluate(
     predictions: str | None = None,
     extra_metrics: Any = None,
     custom_artifacts: Any = None,
+    model_id: str | None = None,
     **_: Any,
 ) -> Any:
     """The whole spec is assessed and logged. What is returned is about the use in `model_type`."""
@@ -41,10 +42,13 @@ def evaluate(
         spec = load_spec(evaluator_config["spec"])
         use = _declared(spec, model_type)
         if problems := [
+            *_unknown_keys(evaluator_config),
             *_against_extras(spec, use, extra_metrics, custom_artifacts),
             *_mismatches(spec, dataset),
         ]:
             raise evidence.refusal(problems)
+        if spec.model.uri and (model is not None or model_id):
+            _require_same_model(spec, spec.model.uri, model, model_id)
         predict = _predictor(spec, model, predictions) or bool(evaluator_config.get("predict"))
         manager = evaluator_config.get("env_manager", "local")
         try:
@@ -59,7 +63,9 @@ def evaluate(
     metrics = {key: value for key, value in metric_values(assessment).items() if key.startswith(f"{use}/")}
     if holder != run_id:  # for a logged model, MLflow logs what is returned over the first result's figures
         recorder.hold(set(metrics))
-    location = f"{client.get_run(holder).info.artifact_uri}/{RESULT}"
+    aside = f"governance/{RESULT}"  # where it goes if the caller has taken its name
+    is_aside = any(each.path == aside for each in client.list_artifacts(holder, "governance"))
+    location = f"{client.get_run(holder).info.artifact_uri}/{aside if is_aside else RESULT}"
     artifact = JsonEvaluationArtifact(location, assessment.to_dict())  # type: ignore[no-untyped-call]
     return EvaluationResult(metrics, {"assessment": artifact}, run_id)  # type: ignore[no-untyped-call]
 
@@ -72,6 +78,13 @@ def _declared(spec: Spec, model_type: Any) -> str:
     raise SpecError(
         spec.source.problem("undeclared-use", message + f"Give {listed(spec.uses)}.", "intended_use")
     )
+
+
+def _unknown_keys(config: dict[str, Any]) -> Iterator[Problem]:
+    """With 'predict' mistyped, the verdict would be on the table's column."""
+    known = ("spec", "predict", "env_manager")
+    for key in (each for each in config if each not in known):
+        yield Problem("bad-call", f"evaluator_config has no key '{key}'. {suggestion(str(key), known)}")
 
 
 def _against_extras(spec: Spec, use: str, extra_metrics: Any, custom_artifacts: Any) -> Iterator[Problem]:
@@ -134,7 +147,6 @@ def _predictor(spec: Spec, model: Any, column: str | None) -> Callable[[Any], An
     if model is None:
         return False
     if spec.model.uri:
-        _require_same_model(spec, spec.model.uri, model)
         return True  # from the files that are hashed: the caller's copy may have been altered in memory
 
     def predict(features: Any) -> Any:
@@ -144,9 +156,13 @@ def _predictor(spec: Spec, model: Any, column: str | None) -> Callable[[Any], An
     return predict
 
 
-def _require_same_model(spec: Spec, uri: str, model: Any) -> None:
+def _require_same_model(spec: Spec, uri: str, model: Any, model_id: str | None) -> None:
+    """MLflow logs the verdict on the model with `model_id`, which is the active one unless it is given."""
     with fetched(uri, spec.source.path.parent) as files:
-        named = Model.load(str(files.folder)).model_uuid
-    if named is None or named != getattr(getattr(model, "metadata", None), "model_uuid", None):
-        message = f"The model given to evaluate is not {uri}, which this spec is about."
+        named = Model.load(str(files.folder))
+    given = getattr(getattr(model, "metadata", None), "model_uuid", None)
+    is_other = model is not None and (given is None or given != named.model_uuid)
+    if is_other or model_id not in (None, named.model_id):
+        which = "The model given to evaluate" if is_other else f"The given or active model_id, {model_id},"
+        message = f"{which} is not {uri}, which this spec is about."
         raise SpecError(spec.source.problem("other-model", message, "model", "uri"))

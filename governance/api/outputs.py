@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from governance.errors import Diagnostics, Problem, SpecError
 
@@ -51,10 +52,28 @@ def withdraw(folder: Path, problems: tuple[Problem, ...] = UNFINISHED) -> None:
     """Put an error in the place of the folder's result, if it has one."""
     if not os.path.isfile(folder / RESULT):  # noqa: PTH113  (Path raises on a folder that is closed to us)
         return
+    for own in _parts_of_summary(folder):
+        withdraw(own, problems)
     _remove(folder / RESULT)
     _remove(folder / PAGE)
     with suppress(OSError):  # on a full disk there is then no result at all
         (folder / RESULT).write_text(json.dumps(Diagnostics(problems).to_dict()))
+
+
+def _parts_of_summary(folder: Path) -> list[Path]:
+    """If the folder's result sums up many specs: the folders below it that hold one of its results."""
+
+    def read(path: Path) -> Any:
+        with suppress(OSError, ValueError):
+            return json.loads(path.read_bytes())
+        return None
+
+    summary = read(folder / RESULT)
+    if not isinstance(summary, dict) or "uses" in summary or not isinstance(summary.get("assessments"), dict):
+        return []
+    return [
+        path.parent for path in folder.glob(f"*/**/{RESULT}") if read(path) in summary["assessments"].values()
+    ]
 
 
 def withdraw_rows(path: Path, inputs: Sequence[Path]) -> None:
@@ -64,7 +83,8 @@ def withdraw_rows(path: Path, inputs: Sequence[Path]) -> None:
             return
         for each in filter(Path.is_file, inputs):
             with each.open("rb") as file:
-                if each.samefile(path) or os.fsencode(path.name) in file.read(100_000):
+                named = rb"(?<![\w.-])" + re.escape(os.fsencode(path.name))
+                if each.samefile(path) or re.search(named, file.read(100_000)):
                     return
     except OSError, ValueError:
         return

@@ -61,7 +61,7 @@ class Destination:
                         withdraw(self.out, problems)
                 with suppress(TrackingError):
                     if self.recorder and isinstance(error, KeyboardInterrupt):
-                        self.recorder.close()
+                        self.recorder.interrupt()
                     elif self.recorder:
                         self.recorder.finish(_refusal_entry(problems, specs))
                 raise

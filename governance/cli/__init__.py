@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from governance.errors import GovernanceError
@@ -19,6 +20,7 @@ _SETTINGS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_ASSESSING = ("check", "compare", "approve")
 _OF_THE_REGISTRY = ("approve", "history", "inventory", "monitor", "promote", "report", "revoke", "verify")
 
 
@@ -27,7 +29,9 @@ def main() -> None:
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
-    if sys.argv[1:2] in (["check"], ["compare"], ["approve"]) and not {"-h", "--help"} & set(sys.argv):
+    if get_close_matches("".join(sys.argv[1:2]), _ASSESSING, cutoff=0.75) and not {"-h", "--help"} & set(
+        sys.argv
+    ):
         with suppress(GovernanceError, OSError, ValueError):  # the command itself will say what is wrong
             _withdraw_earlier_results(*sys.argv[1:])
     if sys.argv[1:2] and sys.argv[1] in _OF_THE_REGISTRY:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from functools import wraps
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -64,6 +65,7 @@ for _command in (*assess.COMMANDS, init.init, *signoff.COMMANDS):
 
 
 def run(arguments: list[str]) -> int:
+    sys.stdout, sys.stderr = (each or Path(os.devnull).open("w") for each in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     if not arguments:  # some releases of Click would exit 0

@@ -1,6 +1,7 @@
 """The evaluator that MLflow asks about every `mlflow.models.evaluate` call, ours or not."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ class GovernanceEvaluator(ModelEvaluator):
         """Never raises. Another evaluator may have a 'spec' too, so the key alone is not enough."""
         spec = evaluator_config.get("spec") if isinstance(evaluator_config, dict) else None
         if isinstance(spec, Mapping):
-            return "intended_use" in spec or model_type in USES
+            return "intended_use" in spec or "extends" in spec or model_type in USES
         return isinstance(spec, str | os.PathLike) and (model_type in USES or _is_our_spec(spec))
 
     def evaluate(self, **call: Any) -> Any:
@@ -33,5 +34,5 @@ def _is_our_spec(path: str | os.PathLike[str]) -> bool:
     with suppress(OSError, ValueError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:
-                return b"intended_use" in file.read(100_000)
+                return bool(re.search(rb"intended_use|extends\W? *:", file.read(100_000)))
     return False

@@ -10,9 +10,9 @@ import tempfile
 import time
 import uuid
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -25,6 +25,7 @@ VERDICT_TAG = "governance.verdict"
 ANSWER_SECONDS = 10
 SLOWEST_BYTES_PER_SECOND = 5_000  # what an upload is given time for, once the server has answered
 
+_GOODBYE = "goodbye"
 _CLAIM = "governance.result"
 _DESCRIPTION, _DESCRIBED = "mlflow.note.content", "governance.described"
 _HARMLESS = ("pass", "compared")
@@ -70,6 +71,9 @@ class Recorder(Protocol):
     def close(self) -> None:
         """A run that was opened and not finished ends as killed."""
 
+    def interrupt(self) -> None:
+        """As `close`, and a joined run loses its pass, since some check in it has no result."""
+
 
 class StoreRecorder:
     """Has a client of its own, so that the caller's MLflow state stays as it is.
@@ -85,12 +89,7 @@ class StoreRecorder:
 
     def run_id(self) -> str:
         if not self._run_id:
-            import mlflow
-
-            self._uri = mlflow.get_tracking_uri()
-            if self._joins and not self._joined:
-                active = mlflow.active_run()
-                self._joined = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
+            self._locate()
             self._run_id = self._guarded(self._open)
         return self._run_id
 
@@ -102,15 +101,48 @@ class StoreRecorder:
             # The verdict comes after its evidence, so a run that was cut short has none.
             self._guarded(lambda: self._conclude(run_id, entry), 200 * len(entry.metrics))
         except TrackingError:
-            self.close()
+            self._abandon(entry.verdicts)
             raise
         self._run_id = None
 
     def close(self) -> None:
+        self._abandon(())
+
+    def interrupt(self) -> None:
+        self._locate()
+        with suppress(TrackingError):
+            if self._joined:
+                self.run_id()
+        self.close()
+        self._joined, self._joins = None, False  # once is enough
+
+    def _locate(self) -> None:
+        import mlflow
+
+        self._uri = mlflow.get_tracking_uri()
+        if self._joins and not self._joined:
+            active = mlflow.active_run()
+            self._joined = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")
+
+    def _abandon(self, uses: Collection[str]) -> None:
+        """`uses` may have been logged as passed already."""
         run_id, self._run_id = self._run_id, None
         if run_id:
+            stopped = {f"{use}/passed": 0.0 for use in uses}
+            entry = replace(_INTERRUPTED, verdicts=dict.fromkeys(uses, "error"), metrics=stopped)
             with suppress(TrackingError):
-                self._guarded(lambda: self._conclude(run_id, _INTERRUPTED))
+                self._guarded(lambda: self._conclude(run_id, entry))
+
+    @contextmanager
+    def _lowering_on_failure(self) -> Iterator[None]:
+        """A result that cannot be written may be a fail, so the joined run may not keep its pass."""
+        try:
+            yield
+        except Exception:
+            with suppress(Exception):
+                if self._joined:
+                    self._lower({VERDICT_TAG: "error"}, _INTERRUPTED.description, from_child=True)
+            raise
 
     def _open(self) -> str:
         from mlflow import MlflowClient, MlflowException
@@ -124,7 +156,8 @@ class StoreRecorder:
             # A param cannot change, so of two checks that race for the run only one sets it.
             self._client.log_param(self._joined, _CLAIM, uuid.uuid4().hex, synchronous=True)
         except MlflowException:
-            return self._new_run(experiment, {"mlflow.parentRunId": self._joined})
+            with self._lowering_on_failure():
+                return self._new_run(experiment, {"mlflow.parentRunId": self._joined})
         return self._joined
 
     def _experiment(self) -> str:
@@ -169,11 +202,15 @@ class StoreRecorder:
         tags = entry.tags | {"governance.version.mlflow": __version__}
         if own:
             tags |= verdicts | {"mlflow.runName": entry.name[-250:], _DESCRIPTION: entry.description}
-        metrics = _metrics(entry.metrics, 0, **self._link(run_id, entry))
-        self._client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
-        if own:  # MLflow shows a green tick beside every finished run
-            status = "FINISHED" if entry.verdict in _HARMLESS else "FAILED"
-            self._client.set_terminated(run_id, "KILLED" if entry is _INTERRUPTED else status)
+        interrupted = entry.name == _INTERRUPTED.name and entry.verdict == "error"
+        with self._lowering_on_failure():
+            metrics = _metrics(entry.metrics, 2 * interrupted, **self._link(run_id, entry))
+            self._client.log_batch(
+                run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True
+            )
+            if own:  # MLflow shows a green tick beside every finished run
+                status = "FINISHED" if entry.verdict in _HARMLESS else "FAILED"
+                self._client.set_terminated(run_id, "KILLED" if interrupted else status)
         if self._joined:
             self._lower(verdicts, entry.description, from_child=own)
 
@@ -282,6 +319,12 @@ class WorkerRecorder:
         self._ask("finish", entry)
 
     def close(self) -> None:
+        with suppress(OSError, ValueError):
+            _send(_GOODBYE, self._process.stdin)
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """The worker takes a pipe that closes with no goodbye for this, so a kill counts too."""
         with suppress(OSError), self._process:  # waits for the worker to end its run
             self._process.stdin.close()
 
@@ -289,7 +332,7 @@ class WorkerRecorder:
         try:
             _send((method, arguments), self._process.stdin)
             answer = pickle.load(self._process.stdout)
-        except EOFError, OSError, pickle.UnpicklingError:
+        except EOFError, OSError, ValueError, pickle.UnpicklingError:
             answer = TrackingError(Problem("not-recorded", "The process that writes to MLflow ended early."))
         if isinstance(answer, TrackingError):
             raise answer
@@ -313,8 +356,8 @@ def serve() -> None:
             built_in = os.environ.get("MLFLOW_TRACKING_URI", "sqlite").startswith(_BUILT_IN)
             with hidden(*_OPTIONAL if built_in else ()):
                 recorder.run_id()
-        while True:
-            method, arguments = pickle.load(sys.stdin.buffer)
+        while (call := pickle.load(sys.stdin.buffer)) != _GOODBYE:
+            method, arguments = call
             try:
                 answer = getattr(recorder, method)(*arguments)
             except TrackingError as error:
@@ -322,6 +365,8 @@ def serve() -> None:
             except Exception as error:
                 answer = TrackingError(Problem("not-recorded", f"MLflow could not start: {error}"))
             _send(answer, answers)
-    finally:
         recorder.close()
+    except BaseException:
+        recorder.interrupt()
+    finally:
         os._exit(0)

@@ -50,7 +50,8 @@ class Document:
     def files(self) -> dict[str, bytes]:
         """Its own bytes and those of its bases, each under the name that it is kept by."""
         bases = {f"extends/{at}/{base.path.name}": base.content for at, base in enumerate(self.bases, 1)}
-        return {self.path.name: self.content} | bases
+        named = {self.path.name: self.content} | bases
+        return {name.replace("#", "_"): content for name, content in named.items()}  # a server refuses '#'
 
     def place(self, *location: str | int) -> tuple[str, int | None]:
         """The file and line of that part or, if it is absent, of the nearest part around it."""
@@ -210,7 +211,9 @@ class _Builder:
         if len(location) > MAX_DEPTH:
             raise self.stop(f"This is nested more than {MAX_DEPTH} levels deep, which is the limit.", event)
         if isinstance(event, yaml.ScalarEvent):
-            return None if not event.style and event.value in _NULLS else event.value
+            # JSON escapes an emoji as two halves, which YAML leaves apart.
+            text = event.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            return None if not event.style and text in _NULLS else text
         if isinstance(event, yaml.MappingStartEvent):
             return self.mapping(location)
         items: list[Any] = []

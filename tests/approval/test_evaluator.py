@@ -6,6 +6,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import MetricThreshold, make_metric
 
 import governance
+from governance.mlflow_io.evaluator import GovernanceEvaluator
 from tests import support
 from tests.approval.sites import COST, QUEUE, save_model
 from tests.support import claims, write_spec
@@ -136,3 +137,25 @@ def test_other_peoples_calls_are_left_alone(config):
     result = evaluate(use="regressor", evaluators=None, **options)
     assert result.metrics == evaluate(use="regressor", evaluators="default", **options).metrics
     assert not any(tag.startswith("governance") for tag in mlflow.last_active_run().data.tags)
+
+
+def test_a_mistyped_key_is_refused():
+    with pytest.raises(governance.SpecError, match="Did you mean 'predict'"):
+        evaluate(evaluator_config={"spec": "spec.yaml", "predcit": True})
+
+
+def test_no_pass_is_logged_on_another_model(model):
+    write_spec(model={"uri": str(model)})
+    with pytest.raises(governance.SpecError, match="model_id"):
+        evaluate(model_id=mlflow.create_external_model("other").model_id)
+
+
+def test_a_spec_that_only_extends_another_is_known_for_ours():
+    Path("child.yaml").write_text("extends: spec.yaml\n")
+    assert GovernanceEvaluator.can_evaluate(model_type="regressor", evaluator_config={"spec": "child.yaml"})
+
+
+def test_the_artifact_is_ours_though_the_caller_took_its_name():
+    with mlflow.start_run():
+        mlflow.log_text("mine", "assessment.json")
+        assert "digests" in mlflow.artifacts.load_dict(evaluate().artifacts["assessment"].uri)

@@ -96,3 +96,10 @@ def test_progress_shows_on_a_terminal():
     )
     assert json.loads(done.stdout)["verdict"] == "pass"
     assert b"Writing the result" in os.read(screen, 65536)
+
+
+def test_a_closed_stream_or_an_empty_option_is_no_crash():
+    claims().to_csv("data.csv")
+    call = "check", write_spec(), "--no-tracking"
+    assert governance(*call, preexec_fn=lambda: os.close(1)).returncode == 0
+    assert "--rows needs the name" in governance(*call, "--rows", "").stderr

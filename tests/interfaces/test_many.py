@@ -174,3 +174,22 @@ def test_one_junit_file_has_every_spec():
     done = governance("check", *map(spec_that_exits, (0, 1, 2)), "--no-tracking", "--format", "junit")
     root = ElementTree.fromstring(done.stdout)
     assert (done.returncode, len(root), root.get("failures"), root.get("errors")) == (2, 3, "1", "1")
+
+
+@pytest.mark.parametrize("later", [("check", "a.yaml"), ("check", "no-match-*.yaml"), ("chek", "a.yaml")])
+def test_no_pass_of_many_outlives_a_later_call(later):
+    claims().to_csv("data.csv")
+    check(write_spec("a.yaml"), write_spec("b.yaml"), tracking=False, out="review")
+    check(write_spec("c.yaml", model={"name": "apart"}), tracking=False, out="review/kept")
+    governance(*later, "--out", "review", "--no-tracking")
+    found = {
+        path.parent.name: json.loads(path.read_text())["verdict"] for path in Path("review").glob("*/*.json")
+    }
+    assert found == {"a": "error", "b": "error", "kept": "pass"}
+
+
+def test_a_json_spec_may_hold_an_escaped_emoji():
+    tree = yaml.safe_load(Path(write_spec(model={"name": "NAME"})).read_text())
+    Path("a#1.json").write_text(json.dumps(tree).replace("NAME", r"\ud83d\ude97"))
+    spec = load_spec("a#1.json")
+    assert (spec.model.name, list(spec.source.files)) == ("\N{AUTOMOBILE}", ["a_1.json"])

@@ -18,6 +18,7 @@ from sklearn.dummy import DummyRegressor
 from governance import DataError, EvidenceError, SpecError, TrackingError, check, compare, load_assessment
 from governance.api.publish import Destination
 from governance.mlflow_io import tracking
+from governance.mlflow_io.connection import without_credentials
 from governance.mlflow_io.private import would_migrate
 from governance.spec.load import load_spec
 from tests.servers import mlflow_server
@@ -326,3 +327,61 @@ def test_a_store_whose_creation_was_cut_short_is_finished(client, store):
         assert would_migrate("sqlite:///cut.db")
         cut.executescript("delete from experiments")
         assert not would_migrate("sqlite:///cut.db")
+
+
+def standing(client, run_id):
+    data = client.get_run(run_id).data
+    return data.tags["governance.verdict"], data.metrics["review_queue/passed"]
+
+
+class Interrupting:
+    def __arrow_c_stream__(self, requested_schema=None):
+        raise KeyboardInterrupt
+
+
+def test_an_interrupted_check_lowers_its_parent(client):
+    with mlflow.start_run(experiment_id=client.experiment) as run:
+        check(write_spec(), data=claims())
+        with pytest.raises(KeyboardInterrupt):
+            check(write_spec(), data=Interrupting())
+    assert standing(client, run.info.run_id) == ("error", 0)
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("close", "pass"), ("interrupt", "error")])
+def test_a_command_that_ends_between_two_specs_lowers_its_run(client, monkeypatch, ending, verdict):
+    monkeypatch.setenv("MLFLOW_RUN_ID", run_id := client.create_run(client.experiment).info.run_id)
+    recorder = tracking.WorkerRecorder()
+    recorder.finish(tracking.Entry("first", "pass", verdicts={"review_queue": "pass"}))
+    getattr(recorder, ending)()
+    assert client.get_run(run_id).data.tags["governance.verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("call", "joined"), [("create_run", True), ("set_terminated", True), ("set_terminated", False)]
+)
+def test_a_result_that_cannot_be_logged_leaves_no_pass(client, monkeypatch, call, joined):
+    def refuse(*arguments, **options):
+        raise mlflow.MlflowException("refused")
+
+    if joined:
+        monkeypatch.setenv("MLFLOW_RUN_ID", client.create_run(client.experiment).info.run_id)
+        check(write_spec(), data=claims())
+    monkeypatch.setattr(mlflow.MlflowClient, call, refuse)
+    with pytest.raises(TrackingError):
+        check(write_spec(), data=claims())
+    runs = client.search_runs([client.experiment])
+    assert {standing(client, each.info.run_id) for each in runs} == {("error", 0)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgresql://host/db?user=bob&password=SECRET",
+        "postgresql://bob:SECRET/SECRET@host/db",
+        "url: /m?sig=SECRET",
+        r"Invalid header value b'Bearer SECRET\n'",
+    ],
+)
+def test_no_secret_is_quoted(text):
+    assert "SECRET" not in without_credentials(text)
+    assert without_credentials("http://host:5000/models/a@b") == "http://host:5000/models/a@b"
