@@ -79,8 +79,9 @@ def assess(spec: Spec, intake: Intake, progress: Progress = silent) -> Assessed:
     numbers = {name: spec.predictor_number(name) for name in spec.baselines}
 
     def marked(record: ModelRecord, number: int) -> ModelRecord:
-        shown = replace(record, uri=record.uri and without_credentials(record.uri))
-        return replace(shown, predictions="reproduced" if number in ready.predicted else "supplied")
+        if record.uri and record.uri.startswith("http"):  # it may be signed
+            record = replace(record, uri=without_credentials(record.uri))
+        return replace(record, predictions="reproduced" if number in ready.predicted else "supplied")
 
     assessment = replace(
         found,

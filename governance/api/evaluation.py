@@ -1,10 +1,13 @@
 """An `mlflow.models.evaluate` call as an assessment."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import mlflow
 import pandas as pd
+from mlflow import MlflowException
 from mlflow.models import Model
 from mlflow.models.evaluation import EvaluationResult
 from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact
@@ -156,13 +159,22 @@ def _predictor(spec: Spec, model: Any, column: str | None) -> Callable[[Any], An
     return predict
 
 
+def _uuid_of(model_id: str) -> str | None:
+    """Files that were saved first and uploaded later do not name their logged model."""
+    with suppress(DataError, MlflowException, OSError), fetched(f"models:/{model_id}", Path.cwd()) as files:
+        return Model.load(str(files.folder)).model_uuid
+    return None
+
+
 def _require_same_model(spec: Spec, uri: str, model: Any, model_id: str | None) -> None:
     """MLflow logs the verdict on the model with `model_id`, which is the active one unless it is given."""
     with fetched(uri, spec.source.path.parent) as files:
         named = Model.load(str(files.folder))
     given = getattr(getattr(model, "metadata", None), "model_uuid", None)
     is_other = model is not None and (given is None or given != named.model_uuid)
-    if is_other or model_id not in (None, named.model_id):
+    if is_other or (
+        model_id and model_id != named.model_id and _uuid_of(model_id) != (named.model_uuid or "")
+    ):
         which = "The model given to evaluate" if is_other else f"The given or active model_id, {model_id},"
         message = f"{which} is not {uri}, which this spec is about."
         raise SpecError(spec.source.problem("other-model", message, "model", "uri"))

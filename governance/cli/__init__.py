@@ -29,11 +29,10 @@ def main() -> None:
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
     gc.set_threshold(1_000_000)  # imports make many objects and no garbage
-    if get_close_matches("".join(sys.argv[1:2]), _ASSESSING, cutoff=0.75) and not {"-h", "--help"} & set(
-        sys.argv
-    ):
+    meant = get_close_matches("".join(sys.argv[1:2]), _ASSESSING, n=1, cutoff=0.75)
+    if meant and not {"-h", "--help"} & set(sys.argv):
         with suppress(GovernanceError, OSError, ValueError):  # the command itself will say what is wrong
-            _withdraw_earlier_results(*sys.argv[1:])
+            _withdraw_earlier_results(*meant, *sys.argv[2:])
     if sys.argv[1:2] and sys.argv[1] in _OF_THE_REGISTRY:
         from governance.mlflow_io.private import start_lean
 

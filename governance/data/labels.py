@@ -154,10 +154,7 @@ def as_labelled(text: str, labels: Collection[str]) -> str:
     if text in labels:
         return text
     own = _label(text)
-    meant = {
-        own.casefold(),
-        *(day.date().isoformat() for form in _DAYS for day in _dates([own], form).values()),
-    }
+    meant = {own.casefold(), *iso_days([own]).values()}
     found = [label for label in labels if label.casefold() in meant]
     return found[0] if len(found) == 1 else text
 

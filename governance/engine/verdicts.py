@@ -29,7 +29,7 @@ from governance.metrics.questions import QUEUE_YIELD
 from governance.metrics.registry import EMPTY_QUEUE, METRICS
 from governance.spec.model import Spec
 from governance.spec.requirement import described, goal, scale_of
-from governance.wording import exact, listed
+from governance.wording import exact, fold, listed
 
 # A value this close to its limit is at it: the rest is rounding in the sums.
 _ROUNDING = 1e-12
@@ -277,7 +277,7 @@ def _of_groups(test: Test, worst_first: dict[str, Judgement]) -> Judgement:
         for label, each in worst_first.items()
         if label not in _NO_GROUP and (each.verdict != "inconclusive" or each.measured.value is not None)
     ]
-    besides_reference = criterion.relative_to not in {None, *_NO_GROUP}
+    besides_reference = fold(criterion.relative_to or MISSING_GROUP) not in map(fold, _NO_GROUP)
     if first.verdict != "fail" and len(figured) + besides_reference < 2:
         reason = (
             f"A test per {column} needs two groups with figures besides {MISSING_GROUP} and any excepted, "

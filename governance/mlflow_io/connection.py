@@ -95,7 +95,7 @@ def require_registry() -> None:
 def without_credentials(text: str) -> str:
     """A secret may be a URI's user or password, a value in its query, or a header that an error quotes."""
     text = re.sub(r"//(?:[^/\s]*|[^/\s:]*:(?!\d*/)\S*)@", "//", text)
-    return re.sub(r"""(\b(?:Bearer|Basic) |[?&][\w.-]+=)[^&\s'"]+""", r"\1***", text)
+    return re.sub(r"""(['"](?:Bearer|Basic) |[?&][\w.-]+=)[^&\s'"]+""", r"\1***", text)
 
 
 def local_user() -> str | None:

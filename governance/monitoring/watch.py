@@ -19,6 +19,7 @@ from governance.assessment import (
     RequirementResult,
 )
 from governance.data import NEAR_TARGET, Sample
+from governance.data.labels import as_labelled
 from governance.engine.assess import assess_sample
 from governance.errors import DataError, Problem
 from governance.metrics.influence import SKETCH_SIZE
@@ -211,18 +212,14 @@ def _refuse_repeat(sample: Sample, period: str, earlier: Sequence[Monitoring]) -
 
 def _assess(spec: Spec, use: str, batch: Sample) -> tuple[list[RequirementResult | None], list[Finding]]:
     """By test; None for one that compares with a group which this batch lacks."""
-    section, groups = spec.uses[use], dict(batch.groups)
-    for test in (each for each in section.tests if each.per in groups):  # a batch may spell labels otherwise
-        named = {_key(label): label for label in (*test.excepted, test.relative_to) if label}
-        groups[str(test.per)] = tuple(named.get(_key(label), label) for label in groups[str(test.per)])
+    section = spec.uses[use]
 
     def has_its_group(test: Requirement) -> bool:
-        return not test.relative_to or test.relative_to in groups.get(str(test.per), [test.relative_to])
+        labels = batch.groups.get(str(test.per))
+        return not test.relative_to or labels is None or as_labelled(test.relative_to, labels) in labels
 
     possible = {name: tuple(filter(has_its_group, getattr(section, name))) for name in ("require", "screen")}
-    found = assess_sample(
-        spec.with_uses({use: section.model_copy(update=possible)}), replace(batch, groups=groups)
-    )
+    found = assess_sample(spec.with_uses({use: section.model_copy(update=possible)}), batch)
     results = iter((*found.uses[use].requirements, *found.uses[use].screens))
     return [next(results) if has_its_group(test) else None for test in section.tests], list(found.findings)
 

@@ -109,12 +109,18 @@ def test_a_sas_transport_file_keeps_its_last_rows(rows):
     assert values(load(Path("t.xpt"))) == pytest.approx(frame["cost"].tolist())
 
 
-def test_stata_labels_matter_only_where_labels_are_wanted():
-    frame = pd.DataFrame({"cost": [0, 5], "pred": [1, 2], "unused": [1, 2], "region": [1, 2]})
-    named = {"cost": {0: "No claim"}, "unused": {1: "Other", 2: "Other"}, "region": {1: "east", 2: "west"}}
+def test_stata_labels_matter_only_in_the_columns_that_are_used():
+    frame = pd.DataFrame(
+        {"cost": [0, 5], "pred": [1, 2], "coded": [1, 999], "unused": [1, 2], "region": [1, 2]}
+    )
+    named = {
+        "coded": {999: "Not known"},
+        "unused": {1: "Other", 2: "Other"},
+        "region": {1: "east", 2: "west"},
+    }
     pyreadstat.write_dta(frame, "t.dta", variable_value_labels=named)
-    sample = load(Path("t.dta"), data={"segments": ["region"]})
-    assert (values(sample), labels(sample)) == ([0, 5], ["east", "west"])
+    assert labels(load(Path("t.dta"), data={"segments": ["region"]})) == ["east", "west"]
+    assert refusal(Path("t.dta"), target={"column": "coded"}).code == "not-a-number"
 
 
 def test_sparks_timestamps_reach_the_year_9999():
@@ -126,11 +132,14 @@ def test_sparks_timestamps_reach_the_year_9999():
 def test_consecutive_ids_in_a_parquet_files_index():
     pd.DataFrame({"cost": [1, 2], "pred": 1}, pd.RangeIndex(7, 9, name="id")).to_parquet("t.parquet")
     assert load(Path("t.parquet"), data={"id": "id"}).ids.to_pylist() == ["7", "8"]
+    pd.DataFrame({"cost": 1, "pred": 1, "id": "a"}, pd.RangeIndex(1, name="ID")).to_parquet("t.parquet")
+    assert load(Path("t.parquet"), data={"id": "id"}).ids.to_pylist() == ["a"]
 
 
 def test_rows_in_two_encodings_are_refused():
     row = "Zürich,1,1\n"
     assert "Windows-1252" in refusal(f"region,cost,pred\n{row}".encode() + row.encode("cp1252")).message
+    assert load(f"region,cost,pred\n{'胃' * 90},1,1\n".encode("utf-16")).rows == 1
 
 
 @pytest.mark.parametrize(
@@ -140,6 +149,7 @@ def test_rows_in_two_encodings_are_refused():
         (['"EU"', '"APAC"', "NA"], True),
         (["EU", "APAC", "NaN"], True),
         (["EU", '"Asia, Pacific"', "NA"], False),
+        (['"Europe, Middle East"', '"Asia, Pacific"', "NA"], False),
         (['"EU"', '"APAC"', '"NA"'], False),
     ],
 )

@@ -427,3 +427,12 @@ def test_a_group_may_be_named_as_the_data_spells_it(names):
         frame, [wide | {"except": [names[0]]}, wide | {"relative_to": names[1]}]
     ).requirements[:2]
     assert (excepted.verdict, relative.verdict, len(relative.groups)) == ("pass", "fail", 2)
+
+
+def test_no_other_group_answers_to_a_date_with_two_readings_or_to_missing():
+    days = {"z0": "02/01/2026", "z1": "15/01/2026", "z2": "20/01/2026"}
+    wide = BY_ZONE | {"between": [0.8, 1.2]}
+    frame = zones(9000, 3, z0=1.8).replace({"zone": days})
+    assert cost_use(frame, [wide | {"except": ["01/02/2026"]}]).requirements[0].verdict == "fail"
+    frame = zones(9000, 2).replace({"zone": {"z0": None}})
+    assert cost_use(frame, [wide | {"relative_to": "(Missing)"}]).requirements[0].verdict == "inconclusive"

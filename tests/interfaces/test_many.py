@@ -176,7 +176,9 @@ def test_one_junit_file_has_every_spec():
     assert (done.returncode, len(root), root.get("failures"), root.get("errors")) == (2, 3, "1", "1")
 
 
-@pytest.mark.parametrize("later", [("check", "a.yaml"), ("check", "no-match-*.yaml"), ("chek", "a.yaml")])
+@pytest.mark.parametrize(
+    "later", [("check", "a.yaml"), ("check", "no-match-*.yaml"), ("chek", "a.yaml", "b.yaml")]
+)
 def test_no_pass_of_many_outlives_a_later_call(later):
     claims().to_csv("data.csv")
     check(write_spec("a.yaml"), write_spec("b.yaml"), tracking=False, out="review")

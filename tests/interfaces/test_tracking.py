@@ -384,4 +384,5 @@ def test_a_result_that_cannot_be_logged_leaves_no_pass(client, monkeypatch, call
 )
 def test_no_secret_is_quoted(text):
     assert "SECRET" not in without_credentials(text)
-    assert without_credentials("http://host:5000/models/a@b") == "http://host:5000/models/a@b"
+    for plain in ("http://host:5000/models/a@b", "models:/Basic plan/1"):
+        assert without_credentials(plain) == plain

@@ -359,3 +359,14 @@ def test_the_page_plots_each_requirement_with_its_limit_and_alarm_and_shows_what
     assert {bar.label: bar.share for bar in region.bars} == {"north": 0, "south": 0, "west": 1}
     assert "<b>Feb" not in render_page(page.document(life.results))
     assert page.sections([]) == []
+
+
+def test_the_reference_group_may_be_spelled_as_in_the_data():
+    def batch(seed, times=1):
+        frame = claims(6000, seed).assign(region=np.resize(["1.0", "2.0"], 6000))
+        return frame.assign(cost=frame["cost"].where(frame["region"] == "1.0", times * frame["cost"]))
+
+    test = {"metric": "total_ratio", "between": [0.8, 1.25], "per": "region", "relative_to": "1.0"}
+    uses = {COST: {"require": [*COSTS["require"], test]}}
+    life = Life(COST, batch(0), uses=uses, data={"segments": ["region"]})
+    assert life.send(batch(1, 0.4)).requirements[-1].status == "alarm"

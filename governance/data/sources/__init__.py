@@ -64,7 +64,8 @@ def _open_file(path: Path, wanted: Collection[str], sheet: str | None) -> Source
         raise unreadable(
             "This is not a table in any format that can be read. Save it as UTF-8 CSV.", str(path)
         )
-    if len(content) > len(saved) and re.search(rb"\xc3[\x80-\xbf]", saved):  # one name would become two
+    was_1252 = len(content) > len(saved) and not saved.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if was_1252 and re.search(rb"\xc3[\x80-\xbf]", saved):  # one name would become two
         raise unreadable("Some rows are UTF-8 and some are Windows-1252. Save them all as UTF-8.", str(path))
     if re.match(rb'\s*\{\s*"', content):
         return columnar.read_json_lines(content, str(path))

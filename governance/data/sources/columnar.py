@@ -71,13 +71,10 @@ def _range_index(dataset: Any) -> dict[str, range]:
     stored = (
         (dataset.schema.pandas_metadata or {}).get("index_columns", ()) if len(dataset.files) == 1 else ()
     )
-    named = (
-        each
-        for each in stored
-        if isinstance(each, dict) and each["name"] not in (None, *dataset.schema.names)
-    )
+    named = (each for each in stored if isinstance(each, dict) and each["name"] is not None)
     found = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in named}
-    return {name: each for name, each in found.items() if len(each) == dataset.count_rows()}
+    own, rows = Names(dataset.schema.names), dataset.count_rows()
+    return {name: each for name, each in found.items() if len(each) == rows and not own.find(name)}
 
 
 def _is_pandas_own(field: pa.Field) -> bool:
@@ -179,7 +176,7 @@ def read_json_lines(content: bytes, file: str) -> Source:
 
 
 class Stata(Source):
-    """A value with a label is read as that label, unless its column is wanted for its numbers."""
+    """A value with a label is read as that label, since 999 may stand for 'Not known'."""
 
     def __init__(self, path: Path) -> None:
         import pandas as pd
@@ -191,15 +188,12 @@ class Stata(Source):
     def read(self, positions: Sequence[int], numbers: Collection[int]) -> list[pa.Array]:
         import pandas as pd
 
-        found: dict[int, pa.Array] = {}
-        for plain in {at in numbers for at in positions}:
-            names = {at: self.header.names[at] for at in positions if (at in numbers) == plain}
-            with _explained("Stata", str(self.path)):
-                frame = pd.read_stata(
-                    self.path, columns=list(names.values()), convert_categoricals=not plain, compression=None
-                ).replace("", np.nan)
-            found |= {at: from_pandas(frame[name], numbers=plain) for at, name in names.items()}
-        return [found[at] for at in positions]
+        names = [self.header.names[at] for at in positions]
+        with _explained("Stata", str(self.path)):  # only these, as pandas refuses some sets of labels
+            frame = pd.read_stata(self.path, columns=names, compression=None).replace("", np.nan)
+        return [
+            from_pandas(frame[name], numbers=at in numbers) for at, name in zip(positions, names, strict=True)
+        ]
 
 
 def read_sas(path: Path, form: Literal["sas7bdat", "xport"]) -> Source:

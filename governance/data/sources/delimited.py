@@ -94,8 +94,9 @@ class Delimited(LaidOut):
         if not (present := column.filter(marks).unique().to_pylist()):
             return None
         if not any(f'"{mark}"'.encode() in self.content for mark in present):
-            others = column.filter(pc.invert(marks))[:20].to_pylist()
-            quotes_all = all(f'"{each}"'.encode() in self.content for each in others)
+            others = column.filter(pc.invert(marks)).unique()[:20].to_pylist()
+            plain = [each for each in others if each and not set(each) & {self.separator, '"', "\n"}]
+            quotes_all = plain and all(f'"{each}"'.encode() in self.content for each in plain)
             return np.zeros(len(column), bool) if quotes_all else None
         [again] = self._filled([position], bare=MISSING_MARKS)
         return np.asarray(pc.and_(marks, again.is_valid()))
