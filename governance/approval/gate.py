@@ -253,7 +253,7 @@ class Gate:
         if len(group) < self._needed(group):
             return None
         first = group[0]
-        alike = [each for each in self._counting[first.use] if each.series == first.series]
+        alike = self._alike(first)
         reasons = "; ".join(dict.fromkeys(each.exception.reason for each in alike if each.exception))
         return Grant(
             first.use,
@@ -291,8 +291,11 @@ class Gate:
         return list(filter(None, map(self._grant, latest_first)))
 
     def _reviewed(self, group: Sequence[Approval]) -> datetime:
-        alike = (each for each in self.dossier.approvals(group[0].use) if each.series == group[0].series)
-        return max(each.signed_at for each in alike if each in group or not self.against(each))
+        return max(each.signed_at for each in (*group, *self._alike(group[0])))
+
+    def _alike(self, approval: Approval) -> list[Approval]:
+        """All that count in its series, since a reviewer may have signed more than once."""
+        return [each for each in self._counting[approval.use] if each.series == approval.series]
 
     def basis(self, use: str) -> list[Approval]:
         """The approvals that the use rests on or, with none in force, the latest that agree. Oldest first."""

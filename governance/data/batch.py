@@ -130,20 +130,19 @@ class Batch:
             return np.asarray(np.isfinite(found), np.int8)
         if isinstance(found, Spellings):
             sizes = [0 if is_blank(text) else min(len(text.encode()), _LONGEST) for text in found.texts]
-            return np.where(role.kind == "queue" and self._is_gap(role), 0, found.each(sizes, np.int16))
+            by_row = found.each(sizes, np.int16)
+            if role.kind == "queue" and "NA" in found.texts:
+                by_row[self._gaps(role, as_text(self.raw.columns[role.at]))] = 0
+            return by_row
         if role.kind == "cluster":  # or everyone with no member number would be one person
-            return np.where(
-                np.asarray(pc.is_in(found, pa.array(NO_NAME, TEXT))) | self._is_gap(role), 0, lengths(found)
-            )
+            nameless = np.asarray(pc.is_in(found, pa.array(NO_NAME, TEXT))) | self._gaps(role, found)
+            return np.where(nameless, 0, lengths(found))
         return lengths(found) if isinstance(found, pa.Array) else found
 
-    def _is_gap(self, role: Role) -> Mask | np.bool_:
+    def _gaps(self, role: Role, cells: pa.Array) -> Mask:
         """NA is R's gap, and no name, among numbers or where it alone is not quoted."""
-        if role.at not in self.raw.untyped:
-            return np.False_
-        cells = as_text(self.raw.columns[role.at])
-        if not (marked := np.asarray(pc.equal(cells, "NA"))).any():
-            return np.False_
+        if role.at not in self.raw.untyped or not (marked := np.asarray(pc.equal(cells, "NA"))).any():
+            return np.zeros(len(cells), bool)
         if role.at in self.raw.quoted:
             return np.asarray(marked & ~self.raw.quoted[role.at])
         return np.asarray(marked & is_number(retyped(cells, Style(), keep_codes=False).type))

@@ -6,7 +6,7 @@ from typing import Any, Protocol, get_args
 
 from governance.assessment import SHOWN_CONFIDENCE, Measurement
 from governance.metrics.registry import METRICS
-from governance.monitoring.result import Monitoring, Reading, Shift, Standing, Watched, latest, with_outcomes
+from governance.monitoring.result import Closeness, Monitoring, Reading, Shift, Watched, latest, with_outcomes
 from governance.report import charts
 from governance.report import outline as o
 from governance.spec.requirement import scale_of
@@ -79,7 +79,7 @@ def _name(test: Watched) -> str:
 def _worst_first(test: Watched) -> list[Reading]:
     def place(each: Reading) -> tuple[int, float]:
         margin = each.trend.threshold - each.trend.z if each.trend else math.inf
-        return (*get_args(Standing), None).index(each.standing), margin
+        return (*get_args(Closeness), None).index(each.closeness), margin
 
     return sorted(test.readings, key=place)
 
@@ -90,14 +90,14 @@ def _tests(result: Monitoring) -> Iterator[o.Block]:
         scale, figures = scale_of(test, result.unit), [o.Cell(), o.Cell()]
         for worst in _worst_first(test)[:1]:
             if (value := worst.measured.value) is not None:
-                interval = scale.interval(worst.measured) if worst.standing else "no interval"
+                interval = scale.interval(worst.measured) if worst.closeness else "no interval"
                 figures[0] = o.Cell(scale.write(value), interval, "number")
             if trend := worst.trend:
                 span = f"last {trend.batches} batches" if trend.batches > 1 else "this batch"
                 figures[1] = o.Cell(f"{trend.z:.1f} of {trend.threshold:.1f}", span, "number")
                 figures[1] = figures[1] if trend.z > 0 else o.Cell("Within the limit", style="number")
-            elif worst.standing:
-                figures[1] = o.Cell("Withheld", "beyond the limit" * (worst.standing != "inside"), "number")
+            elif worst.closeness:
+                figures[1] = o.Cell("Withheld", "beyond the limit" * (worst.closeness != "inside"), "number")
         notes = ["Screen." * (at >= len(result.requirements))]
         notes += [f"Nearest to an alarm: {each.group}." for each in _worst_first(test)[:1] if each.group]
         status = o.Cell("No alarm yet", style="inconclusive") if test.is_near else _badge(test.status)
@@ -151,7 +151,7 @@ def _over_time(results: Sequence[Monitoring]) -> Iterator[o.Block]:
             for result in results
             if result.outcomes
             for each in result.tests[at].readings
-            if each.standing == "alarm"
+            if each.closeness == "alarm"
         ]
         groups = {each.key: each for each in (*(each for _, each in alarms), *_worst_first(test))}
         level = exact(100 * (test.confidence or SHOWN_CONFIDENCE))

@@ -15,7 +15,7 @@ from governance.assessment import Criterion, Finding, Measurement
 
 Status = Literal["alarm", "shifted", "incomplete", "clear"]
 # Of a figure against its limit, the worst first. One look by itself would call a 'near' one missed.
-Standing = Literal["alarm", "near", "outside", "inside"]
+Closeness = Literal["alarm", "near", "outside", "inside"]
 EXIT_CODES: dict[Status, int] = {"alarm": 1, "shifted": 4, "incomplete": 4, "clear": 0}
 
 
@@ -33,7 +33,7 @@ class Trend:
         return self.z > self.threshold
 
     @property
-    def standing(self) -> Standing:
+    def closeness(self) -> Closeness:
         return "alarm" if self.alarm else "near" if self.z > 1.96 else "outside" if self.z > 0 else "inside"
 
 
@@ -47,11 +47,11 @@ class Reading:
     at_least: float | None  # the approved limits, or wider where an exception accepted a miss
     at_most: float | None
     trend: Trend | None  # None for a figure with no interval, or where it would give away a withheld one
-    withheld_trend: Standing | None = None  # all that is said of such a trend
+    withheld_trend: Closeness | None = None  # all that is said of such a trend
 
     @property
-    def standing(self) -> Standing | None:
-        return self.trend.standing if self.trend else self.withheld_trend
+    def closeness(self) -> Closeness | None:
+        return self.trend.closeness if self.trend else self.withheld_trend
 
     @property
     def key(self) -> str:
@@ -70,11 +70,11 @@ class Watched(Criterion):
 
     @property
     def is_near(self) -> bool:
-        return self.status == "clear" and any(each.standing == "near" for each in self.readings)
+        return self.status == "clear" and any(each.closeness == "near" for each in self.readings)
 
     @property
     def is_outside(self) -> bool:
-        return self.status == "clear" and any(each.standing == "outside" for each in self.readings)
+        return self.status == "clear" and any(each.closeness == "outside" for each in self.readings)
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ class Watch:
                 status = "incomplete"
                 reason = f"{_subject(test)} fails in this batch for {label}, which has no figure to follow."
             shown = tuple(
-                replace(each, trend=None, withheld_trend=each.standing) if each.group in unshown else each
+                replace(each, trend=None, withheld_trend=each.closeness) if each.group in unshown else each
                 for each in readings
             )
             result: dict[str, Any] = {

@@ -36,11 +36,11 @@ class Dataset(Source):
 
     def __init__(self, dataset: Any, file: str, form: str, keys: Mapping[str, list[str | None]]) -> None:
         """`keys` has each file's value of the columns that come from folder names."""
-        if dataset.count_rows() > MAX_ROWS_IN_MEMORY:
+        if (rows := dataset.count_rows()) > MAX_ROWS_IN_MEMORY:
             message = f"This table is over the limit of {MAX_ROWS_IN_MEMORY:,} rows. Use --engine spark."
             raise too_large(message, file)
         self.dataset, self.file, self.form, self.keys = dataset, file, form, keys
-        self.ranges = _range_index(dataset)
+        self.ranges = _range_index(dataset, rows)
         names = (*dataset.schema.names, *self.ranges, *keys)
         self.header = Header(file, names, untyped=frozenset(range(len(names) - len(keys), len(names))))
 
@@ -66,14 +66,14 @@ class Dataset(Source):
         return pa.array(self.keys[name], TEXT).take(np.repeat(np.arange(len(sizes), dtype=np.int32), sizes))
 
 
-def _range_index(dataset: Any) -> dict[str, range]:
+def _range_index(dataset: Any, rows: int) -> dict[str, range]:
     """pandas stores a named index of consecutive numbers only in a file's metadata."""
     stored = (
         (dataset.schema.pandas_metadata or {}).get("index_columns", ()) if len(dataset.files) == 1 else ()
     )
     named = (each for each in stored if isinstance(each, dict) and each["name"] is not None)
     found = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in named}
-    own, rows = Names(dataset.schema.names), dataset.count_rows()
+    own = Names(dataset.schema.names)
     return {name: each for name, each in found.items() if len(each) == rows and not own.find(name)}
 
 
